@@ -1,0 +1,23 @@
+"""Put a learning controller into hardware: model, Verilog, verification and cost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from accel.design import Design as Design
+    from accel.design import load_design as load_design
+    from accel.errors import AccelError as AccelError
+
+# Imported on first use: Numba, Amaranth and Gymnasium each take longer than `accel --help` may.
+_HOMES = {
+    "AccelError": "accel.errors",
+    "Design": "accel.design",
+    "load_design": "accel.design",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'accel' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,134 @@
+"""The sections that describe the ADHDP controller."""
+
+from typing import Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from accel.design.section import Section
+
+Schedule = Literal["conventional", "virtual", "hoisted"]
+SCHEDULES: tuple[Schedule, ...] = get_args(Schedule)
+
+MAX_WIDTH = 4096
+MAX_ACTIONS = 64
+MAX_ITERATIONS = 10_000
+
+
+class Network(Section):
+    """The actor and the critic, each with one hidden layer."""
+
+    states: int = Field(4, ge=1, le=MAX_WIDTH)
+    """Values in one observation."""
+    actions: int = Field(1, ge=1, le=MAX_ACTIONS)
+    """Values in one action."""
+    actor_hidden: int = Field(8, ge=1, le=MAX_WIDTH)
+    """Hidden units of the actor."""
+    critic_hidden: int = Field(24, ge=1, le=MAX_WIDTH)
+    """Hidden units of the critic."""
+    activation: Literal["tanh", "half-tanh", "logistic", "relu"] = "tanh"
+    """Of the hidden layers; `half-tanh` is tanh(x/2)."""
+    bias: bool | None = None
+    """Give the critic a constant input of 1. Unset: on, except in the classic form."""
+    actor_bias: bool = False
+    """Give the actor a constant input of 1. Off, a regulator's action is 0 at state 0."""
+
+
+class Learning(Section):
+    """The algorithm and its settings."""
+
+    form: Literal["semi-gradient", "classic"] = "semi-gradient"
+    """`classic` is ADHDP as published."""
+    schedule: Schedule = "hoisted"
+    """How the two loops are computed."""
+    objective: Literal["maximise", "target"] | None = None
+    """The actor raises J, or moves it to `target_value`. Unset: `target` if classic."""
+    target_value: float = 0.0
+    """The J that the `target` objective aims at."""
+    discount: float = Field(0.95, gt=0, le=1)
+    """γ."""
+    critic_rate: float = Field(0.02, ge=0)
+    """The critic's first step size."""
+    actor_rate: float = Field(0.002, ge=0)
+    """The actor's first step size."""
+    critic_iterations: int = Field(5, ge=0, le=MAX_ITERATIONS)
+    """Cap of the critic loop."""
+    actor_iterations: int = Field(5, ge=0, le=MAX_ITERATIONS)
+    """Cap of the actor loop."""
+    critic_threshold: float = Field(1e-8, ge=0)
+    """The critic loop stops once half its squared error is at or below this."""
+    actor_threshold: float = Field(1e-8, ge=0)
+    """Likewise for the actor loop, with the `target` objective."""
+    noise: float | None = Field(None, ge=0)
+    """Standard deviation of the exploration noise. Unset: 0.3, or 0 if classic."""
+    decay_every: int = Field(0, ge=0)
+    """Learning steps between two decays of the rates and the noise; 0 never decays."""
+    rate_decay: float = Field(1.0, gt=0, le=1)
+    """Each decay multiplies both rates by this."""
+    rate_decrement: float = Field(0.0, ge=0)
+    """Each decay then takes this off both rates."""
+    min_rate: float = Field(0.0, ge=0)
+    """Decay stops at this rate."""
+    noise_decay: float = Field(1.0, gt=0, le=1)
+    """Each decay multiplies the noise by this."""
+    restart_decay: bool = False
+    """Start the rates and the noise afresh with each episode."""
+    hidden_weight_range: float | None = Field(None, ge=0)
+    """First-layer weights start uniformly within ± this. Unset: 1, less above 16 inputs."""
+    output_weight_range: float | None = Field(None, ge=0)
+    """Output weights start within ± this. Unset: 0.1; if classic 1, less above 16 units."""
+
+    @property
+    def classic(self) -> bool:
+        return self.form == "classic"
+
+    @property
+    def maximises(self) -> bool:
+        return self.objective == "maximise" if self.objective else not self.classic
+
+    @property
+    def noise_deviation(self) -> float:
+        return (0.0 if self.classic else 0.3) if self.noise is None else self.noise
+
+
+class Actuator(Section):
+    """Limits on the action that leaves the chip, in scaled units: the actor's range is ±1."""
+
+    low: float | list[float] = -1.0
+    """Least action: one value, or one for each action."""
+    high: float | list[float] = 1.0
+    """Greatest action."""
+    max_change: float | list[float] | None = None
+    """Greatest change from one step to the next. Unset: no rate limit."""
+    rest: float | list[float] | None = None
+    """The action in reset and until the first step. Unset: the allowed value nearest 0."""
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if len({len(value) for _, value in self if isinstance(value, list)}) > 1:
+            raise ValueError("its lists differ in length")
+        return self
+
+    def per_action(
+        self, key: Literal["low", "high", "max_change", "rest"], count: int
+    ) -> list[float]:
+        """Return ``key`` with one value for each of ``count`` actions."""
+        value = getattr(self, key)
+        if value is None and key == "rest":
+            limits = zip(self.per_action("low", count), self.per_action("high", count), strict=True)
+            return [min(max(0.0, low), high) for low, high in limits]
+        if not isinstance(value, list):
+            return [value] * count
+        if len(value) != count:
+            raise ValueError(f"actuator.{key} has {len(value)} values for {count} actions")
+        return value
+
+    def check(self, count: int) -> None:
+        """Raise ``ValueError`` unless the limits make sense for ``count`` actions."""
+        columns = (self.per_action(key, count) for key in ("low", "rest", "high"))
+        for low, rest, high in zip(*columns, strict=True):
+            if not -1 <= low <= rest <= high <= 1:
+                raise ValueError(
+                    f"actuator needs -1 <= low <= rest <= high <= 1, not {low}, {rest}, {high}"
+                )
+        if self.max_change is not None and min(self.per_action("max_change", count)) <= 0:
+            raise ValueError(f"actuator.max_change must be above 0, not {self.max_change}")

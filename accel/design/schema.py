@@ -1,0 +1,50 @@
+"""A whole design."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from accel.design.controller import Actuator, Learning, Network
+from accel.design.hardware import Hardware
+from accel.design.plant import Plant
+from accel.design.section import Section
+
+FORMAT_VERSION = 1
+
+
+class Design(Section):
+    """Everything that a command needs to know. Every key has a default."""
+
+    format: int = Field(FORMAT_VERSION, ge=1)
+    """Version of the design file's format."""
+    name: str = Field("design", max_length=200)
+    """Shown in reports. Unset: the file's name."""
+    network: Network = Field(default_factory=Network)
+    learning: Learning = Field(default_factory=Learning)
+    actuator: Actuator = Field(default_factory=Actuator)
+    hardware: Hardware = Field(default_factory=Hardware)
+    plant: Plant = Field(default_factory=Plant)
+
+    _folder: Path = Path()
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths in the design start: the design file's folder."""
+        return self._folder
+
+    @property
+    def critic_bias(self) -> bool:
+        return not self.learning.classic if self.network.bias is None else self.network.bias
+
+    @field_validator("format")
+    @classmethod
+    def _check_version(cls, version: int) -> int:
+        if version > FORMAT_VERSION:
+            raise ValueError(f"this accel reads up to {FORMAT_VERSION}, not {version}; upgrade it")
+        return version
+
+    @model_validator(mode="after")
+    def _check_actuator(self) -> Self:
+        self.actuator.check(self.network.actions)
+        return self

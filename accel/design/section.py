@@ -1,0 +1,86 @@
+"""Validated TOML tables: strict types, no unknown keys, one clear error."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from accel.errors import AccelError
+
+MAX_FILE_BYTES = 16 << 20
+
+
+class Section(BaseModel):
+    """A frozen table. A field's docstring is its entry in the manual."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+Table = TypeVar("Table", bound=Section)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a UTF-8 TOML file, with or without a byte-order mark."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise AccelError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise AccelError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise AccelError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise AccelError(f"{path} is not valid TOML: {error}") from error
+
+
+def validate(schema: type[Table], values: Mapping[str, Any], origin: str) -> Table:
+    """Return ``values`` as ``schema``, or raise an error that names the first bad key."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise AccelError(f"{origin}: {_explain(schema, error.errors()[0])}") from None
+
+
+def subsection(annotation: Any) -> type[Section] | None:
+    """Return the table type that a field holds, if it holds one."""
+    for kind in (annotation, *get_args(annotation)):
+        if isinstance(kind, type) and issubclass(kind, Section):
+            return kind
+    return None
+
+
+def dotted_keys(schema: type[Section]) -> Iterator[str]:
+    """Yield every section and ``section.key`` of ``schema``."""
+    for name, field in schema.model_fields.items():
+        yield name
+        if inner := subsection(field.annotation):
+            yield from (f"{name}.{key}" for key in dotted_keys(inner))
+
+
+def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in problem["loc"])
+    known = list(dotted_keys(schema))
+    if problem["type"] == "extra_forbidden":
+        # The right key under the wrong section is as common a slip as a typo.
+        misplaced = [name for name in known if name.split(".")[-1] == problem["loc"][-1]]
+        nearest = misplaced or get_close_matches(key.lower(), known, n=1, cutoff=0)
+        return f"unknown key {key}; did you mean {nearest[0]}?"
+    # Pydantic appends list positions and the members of a union to the key.
+    key = max((name for name in known if f"{key}.".startswith(f"{name}.")), key=len, default=key)
+    if problem["type"] == "value_error":
+        return f"{key + ': ' if key else ''}{problem['ctx']['error']}"
+    if problem["type"] == "missing":
+        return f"{key} is missing"
+    if problem["type"] == "model_type":
+        return f"{key} should be a [{key}] table, not {problem['input']!r:.60}"
+    return f"{problem['msg'].replace('Input', key, 1)}, not {problem['input']!r:.60}"
