@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from accel.design.controller import Actuator, Learning, Network
 from accel.design.hardware import Hardware
-from accel.design.plant import Plant
+from accel.design.plant import Plant, Training
 from accel.design.section import Section
 
 FORMAT_VERSION = 1
@@ -25,6 +25,7 @@ class Design(Section):
     actuator: Actuator = Field(default_factory=Actuator)
     hardware: Hardware = Field(default_factory=Hardware)
     plant: Plant = Field(default_factory=Plant)
+    training: Training = Field(default_factory=Training)
 
     _folder: Path = Path()
 

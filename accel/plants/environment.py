@@ -1,0 +1,157 @@
+"""Any plant by name, behind flat float vectors, with its faults turned into clear errors."""
+
+import importlib.util
+import math
+import sys
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from accel.design import Design
+from accel.design.controller import MAX_ACTIONS, MAX_WIDTH
+from accel.errors import AccelError
+from accel.files import digest
+from accel.plants.builtin import BUILT_IN
+from accel.plants.dynamics import Floats
+
+
+class PlantError(AccelError):
+    """The plant raised, or gave something that is not a finite number."""
+
+
+class Environment:
+    """A design's plant in its own units. A two-valued action is chosen by a number's sign."""
+
+    def __init__(self, design: Design) -> None:
+        if design.plant.name is None:
+            raise AccelError(f"{design.name} has no plant; set plant.name, or use accel init")
+        self.name = design.plant.name
+        try:
+            self.env = _construct(self.name, design.plant.options, design.folder)
+            observations, actions = self.env.observation_space, self.env.action_space
+        except AccelError:
+            raise
+        except Exception as error:
+            raise self._raised("while it was being made", error) from error
+
+        if not isinstance(observations, Box):
+            raise AccelError(f"{self.name} observes {observations!s:.80}; accel needs a Box")
+        self.states = math.prod(observations.shape)
+        self.state_bounds = _bounds(observations)
+        self.action_space: Box | Discrete = actions
+        if isinstance(actions, Discrete) and actions.n == 2:
+            self.action_bounds = (-np.ones(1), np.ones(1))
+        elif isinstance(actions, Box) and np.issubdtype(np.dtype(actions.dtype), np.floating):
+            self.action_bounds = _bounds(actions)
+        else:
+            raise AccelError(
+                f"{self.name} takes actions in {actions!s:.80}; "
+                "accel needs a Box of floats, or Discrete(2)"
+            )
+        self.actions = len(self.action_bounds[0])
+        if not (1 <= self.states <= MAX_WIDTH and 1 <= self.actions <= MAX_ACTIONS):
+            raise AccelError(
+                f"{self.name} has {self.states} states and {self.actions} actions; "
+                f"accel takes 1 to {MAX_WIDTH} and 1 to {MAX_ACTIONS}"
+            )
+
+    def reset(self, seed: int | None = None) -> Floats:
+        try:
+            observation, _ = self.env.reset(seed=seed)
+            return self._flat(observation)
+        except Exception as error:
+            raise self._raised(
+                "in reset(), which must return (observation, info)", error
+            ) from error
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool]:
+        """Return the observation, the reward, and whether it terminated or was truncated."""
+        try:
+            observation, reward, terminated, truncated, _ = self.env.step(
+                to_space(action, self.action_space)
+            )
+            if not isinstance(reward, float):
+                reward = float(np.asarray(reward).item())
+            return self._flat(observation), reward, bool(terminated), bool(truncated)
+        except Exception as error:
+            raise self._raised("in step()", error) from error
+
+    def not_finite(self, observation: Floats, reward: float) -> PlantError:
+        return PlantError(
+            f"{self.name} gave a NaN or an infinity: observation "
+            f"{np.array2string(observation, threshold=8, precision=4)}, reward {reward:.4g}"
+        )
+
+    def _flat(self, observation: Any) -> Floats:
+        return np.array(observation, dtype=np.float64).reshape(self.states)
+
+    def _raised(self, where: str, error: Exception) -> PlantError:
+        file = Path(self.name.rpartition(":")[0]).name
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f" (line {frame.lineno})" for frame in frames if Path(frame.filename).name == file]
+        return PlantError(
+            f"{self.name} failed {where}: {type(error).__name__}: {error}{''.join(lines[-1:])}"
+        )
+
+
+def to_space(action: Floats, space: Box | Discrete) -> Any:
+    """Return a flat action as a member of ``space``."""
+    if isinstance(space, Discrete):
+        return int(space.start) + int(action[0] >= 0)
+    return action.astype(space.dtype).reshape(space.shape)
+
+
+def plant_file(name: str, folder: Path) -> Path | None:
+    """Return the file that a ``FILE.py:Class`` plant lives in; None for any other plant."""
+    file = name.rpartition(":")[0]
+    return folder / Path(file).expanduser() if file.endswith(".py") else None
+
+
+def _bounds(space: Box) -> tuple[Floats, Floats]:
+    """Return flat bounds. Environments often write infinity as the largest float32."""
+    low, high = (np.array(bound, dtype=np.float64).ravel() for bound in (space.low, space.high))
+    return np.where(low < -1e30, -np.inf, low), np.where(high > 1e30, np.inf, high)
+
+
+def _construct(name: str, options: Mapping[str, Any], folder: Path) -> Any:
+    if name in BUILT_IN:
+        return BUILT_IN[name](**options)
+    if name.startswith("gym:"):
+        return gymnasium.make(name.removeprefix("gym:"), disable_env_checker=True, **options)
+    path = plant_file(name, folder)
+    if path is None:
+        raise AccelError(
+            f"no plant named {name}; give gym:ID, FILE.py:Class or one of {', '.join(BUILT_IN)}"
+        )
+    if not path.is_file():
+        raise AccelError(f"the plant's file {path} does not exist")
+    class_name = name.rpartition(":")[2]
+    module = _import_file(path.resolve())
+    if not hasattr(module, class_name):
+        raise AccelError(f"{path} defines no {class_name}")
+    return getattr(module, class_name)(**options)
+
+
+def _import_file(path: Path) -> Any:
+    """Import under a name of our own, so that a user's ``sim.py`` shadows nothing."""
+    source = path.read_bytes()
+    name = f"accel_plant_{digest(bytes(path) + source)[:16]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        # The plant may import its neighbours, but they must not hide installed packages.
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            # Cached bytecode would miss an edit of the same length made within one second.
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
