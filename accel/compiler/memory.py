@@ -1,0 +1,71 @@
+"""Placing buffers in memory, and sizing a machine to hold them."""
+
+from collections.abc import Collection
+
+from accel.design.hardware import Hardware
+from accel.errors import AccelError
+from accel.isa.codes import MEMORY_SPACES, Op, Space
+from accel.isa.machine import Machine, bits_for
+from accel.kernels.ir import Buffer, Kernel, Operation
+
+_BLOCK_ROWS = 512
+
+
+def rows_for(length: int, lanes: int) -> int:
+    return -(-length // lanes)
+
+
+def operation_rows(operation: Operation, lanes: int) -> int:
+    """Return the beats that one column takes."""
+    return operation.length if operation.op == Op.SCALAR else rows_for(operation.length, lanes)
+
+
+def place(kernel: Kernel, lanes: int) -> tuple[dict[Buffer, int], dict[Space, int]]:
+    """Return each buffer's first row, and the rows used in each memory.
+
+    Element ``i`` of column ``j`` is in lane ``i % lanes``, ``j × rows + i // lanes`` rows further
+    on. Stored buffers come first, so their addresses do not depend on the scratch that follows.
+    """
+    addresses, used = {}, dict.fromkeys(MEMORY_SPACES, 0)
+    for buffer in dict.fromkeys((*kernel.stored(), *kernel.buffers)):
+        addresses[buffer] = used[buffer.space]
+        used[buffer.space] += rows_for(buffer.length, lanes) * buffer.columns
+    return addresses, used
+
+
+def size_machine(hardware: Hardware, kernel: Kernel, kernels: Collection[Kernel]) -> Machine:
+    """Return a machine that runs ``kernel``, and all ``kernels`` where a size is left unset."""
+    needs = [_needs(each, hardware.lanes) for each in kernels]
+    sizes = {}
+    for key, needed in _needs(kernel, hardware.lanes).items():
+        chosen = getattr(hardware, key)
+        if chosen is not None and chosen < needed:
+            raise AccelError(f"hardware.{key} is {chosen}, but this design needs {needed}")
+        sizes[key] = chosen or _round_up(max(need[key] for need in needs))
+    format = kernel.format
+    terms = max(operation.terms for each in kernels for operation in each.operations)
+    return Machine(
+        lanes=hardware.lanes,
+        format=format,
+        # All that the accumulator's width allows; the tree adds a whole row in any case.
+        max_terms=(1 << (max(terms, hardware.lanes) + 1).bit_length()) - 2,
+        rest_action=tuple(format.to_words(kernel.rest_action).tolist()),
+        **sizes,
+    )
+
+
+def _needs(kernel: Kernel, lanes: int) -> dict[str, int]:
+    used = place(kernel, lanes)[1]
+    return {
+        "weight_rows": used[Space.WEIGHT],
+        "vector_rows": used[Space.VECTOR],
+        "hidden_rows": used[Space.HIDDEN],
+        "sum_rows": used[Space.SUM],
+        "scalar_words": used[Space.SCALAR],
+        "program_words": len(kernel.operations),
+    }
+
+
+def _round_up(rows: int) -> int:
+    """Use the address space or block RAM that is paid for anyway."""
+    return 1 << bits_for(rows) if rows <= _BLOCK_ROWS else rows + -rows % _BLOCK_ROWS

@@ -1,0 +1,192 @@
+"""A compiled design: its instructions, where its values are, and what any path through it costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accel.compiler.events import count_events
+from accel.compiler.memory import operation_rows, place, rows_for, size_machine
+from accel.compiler.schedule import schedule
+from accel.design import Design
+from accel.design.controller import Schedule
+from accel.errors import AccelError
+from accel.isa.codes import Condition, Flag, Loop, Op, Space
+from accel.isa.counters import COUNTER_BITS, COUNTERS, DATA_COUNTERS
+from accel.isa.format import Words
+from accel.isa.machine import BRANCH_CYCLES, HALT_CYCLES, WAIT_BITS, Machine
+from accel.kernels import build_kernels
+from accel.kernels.ir import Buffer, Kernel, Operand, Path, View
+
+PATH_COUNTERS = tuple(name for name in COUNTERS if name not in DATA_COUNTERS)
+# Between the cycle in which a result can be forwarded and the one in which a port shows it,
+# plus the first instruction's fetch.
+_ACTION_PORT_CYCLES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    kernel: Kernel
+    machine: Machine
+    order: list[int]
+    """The kernel's position of the operation at each program address."""
+    waits: list[int]
+    """Idle cycles after the instruction at each address."""
+    addresses: dict[Buffer, int]
+
+    def locate(self, view: View | Buffer) -> tuple[Words, Words]:
+        """Return the row and the lane of each value, as ``(length, columns)`` arrays."""
+        buffer, start, columns = View(view, 0, view.columns) if isinstance(view, Buffer) else view
+        element, column = np.indices((buffer.length, columns))
+        row, lane = np.divmod(element, self.machine.lanes)
+        rows = rows_for(buffer.length, self.machine.lanes)
+        return self.addresses[buffer] + (start + column) * rows + row, lane
+
+    def address(self, view: View) -> int:
+        """Return the first row of ``view``."""
+        return self.addresses[view.buffer] + view.start * rows_for(view.length, self.machine.lanes)
+
+    @cached_property
+    def instructions(self) -> list[int]:
+        """The encoded program."""
+        # Amaranth takes longer to import than a whole cost report takes to make.
+        from accel.isa.instruction import encode
+
+        return [encode(self.machine, self.fields(at)) for at in range(len(self.order))]
+
+    def fields(self, address: int) -> dict[str, Any]:
+        """Return the fields of the instruction at ``address``."""
+        operation, lanes = self.kernel.operations[self.order[address]], self.machine.lanes
+        # Branches keep their addresses, and a loop's end belongs to whatever is scheduled last.
+        control = self.kernel.operations[address]
+        sums = operation.keep or (operation.c.view if operation.c.space == Space.SUM else None)
+        return {
+            "op": operation.op,
+            **{name: self._operand(getattr(operation, name)) for name in ("a", "b", "c", "result")},
+            "sum_address": self.address(sums) if sums else 0,
+            "keep": operation.keep is not None,
+            "subtract": operation.subtract,
+            "function": operation.function,
+            "emit": operation.emit,
+            "last_row": operation_rows(operation, lanes) - 1,
+            "last_column": operation.columns - 1,
+            "last_lane": 0 if operation.op == Op.SCALAR else (operation.length - 1) % lanes,
+            "wait": self.waits[address],
+            "condition": control.condition,
+            "loop": control.loop,
+            "repeat": control.repeat,
+            "target": control.target,
+        }
+
+    def counts_by_operation(self, path: Path) -> NDArray[Any]:
+        """Return a row for each of the kernel's operations, a column for each ``PATH_COUNTERS``."""
+        per_visit, per_taken = self._costs
+        return path.visits[:, None] * per_visit + path.taken[:, None] * per_taken
+
+    def counts(self, path: Path) -> dict[str, Any]:
+        """Return what the hardware's counters show after ``path``, or their sums over many steps."""
+        totals = self.counts_by_operation(path).sum(axis=0)
+        return dict(zip(PATH_COUNTERS, totals.tolist(), strict=True))
+
+    def path(self, flags: int = 0, iterations: tuple[int, int] | None = None) -> Path:
+        """Return the path of a step whose loops run ``iterations`` times; by default, their caps.
+
+        A loop with 0 iterations is skipped at its test. Other tests of data never branch.
+        """
+        operations, caps = self.kernel.operations, self.kernel.caps
+        iterations = iterations or caps
+        path = Path(*np.zeros((2, len(operations)), np.int64))
+        ends = [at for at, operation in enumerate(operations) if operation.repeat]
+        position = 0
+        while position < len(operations):
+            operation = operations[position]
+            end = next((at for at in ends if operations[at].target == position), None)
+            if end is not None:
+                loop = operations[end].loop
+                path.visits[position : end + 1] = laps = min(iterations[loop], caps[loop])
+                exits = [at for at in range(position, end) if operations[at].op == Op.BRANCH]
+                if exits and laps < caps[loop]:
+                    path.visits[position : exits[0] + 1] += 1
+                    path.taken[exits[0]] = 1
+                position = end + 1
+                continue
+            path.visits[position] = 1
+            skipped = [at for at in ends if position < at < operation.target]
+            path.taken[position] = (
+                operation.op == Op.BRANCH
+                and {
+                    Condition.WITHIN: any(iterations[operations[at].loop] == 0 for at in skipped),
+                    Condition.FIRST: bool(flags & Flag.FIRST),
+                    Condition.NOT_FIRST: not flags & Flag.FIRST,
+                    Condition.TERMINAL: bool(flags & Flag.TERMINAL),
+                    Condition.FROZEN: bool(flags & Flag.FROZEN),
+                    Condition.NO_LAPS: caps[operation.loop] == 0,
+                }[operation.condition]
+            )
+            position = operation.target if path.taken[position] else position + 1
+        return path
+
+    @cached_property
+    def worst_path(self) -> Path:
+        """The longest step. A branch is never slower than what it skips, so two paths compete."""
+        return max(self.path(), self.path(Flag.FIRST), key=lambda path: self.counts(path)["cycles"])
+
+    def _operand(self, operand: Operand) -> dict[str, int]:
+        address = self.address(operand.view) if operand.view else 0
+        return {"space": operand.space, "index": operand.index, "address": address}
+
+    @cached_property
+    def _costs(self) -> tuple[Words, Words]:
+        operations = self.kernel.operations
+        visit: list[dict[str, int]] = [{}] * len(operations)
+        taken: list[dict[str, int]] = [{} for _ in operations]
+        before_action = True
+        for position, wait in zip(self.order, self.waits, strict=True):
+            operation = operations[position]
+            events = visit[position] = count_events(operation, self.machine.lanes)
+            events["cycles"] = HALT_CYCLES if operation.op == Op.HALT else events["beats"] + wait
+            if operation.op == Op.BRANCH:
+                taken[position]["cycles"] = BRANCH_CYCLES - events["cycles"]
+            if operation.repeat:
+                events[f"{Loop(operation.loop).name.lower()}_iterations"] = 1
+            if operation.emit:
+                latency = self.machine.latency_cycles(operation.op) + _ACTION_PORT_CYCLES
+                events["action_latency_cycles"] = events["beats"] - 1 + latency
+                before_action = False
+            elif before_action:
+                for cost in (events, taken[position]):
+                    cost["action_latency_cycles"] = cost.get("cycles", 0)
+        per_visit, per_taken = (
+            np.array([[row.get(name, 0) for name in PATH_COUNTERS] for row in rows], np.int64)
+            for rows in (visit, taken)
+        )
+        return per_visit, per_taken
+
+
+def compile_design(design: Design) -> Program:
+    """Compile ``design`` under its own schedule."""
+    kernels = build_kernels(design)
+    kernel = kernels[design.learning.schedule]
+    return _compile(kernel, size_machine(design.hardware, kernel, kernels.values()))
+
+
+def compile_schedules(design: Design) -> dict[Schedule, Program]:
+    """Compile ``design`` under each schedule, to compare them on the machine that it builds."""
+    kernels = build_kernels(design)
+    machine = size_machine(design.hardware, kernels[design.learning.schedule], kernels.values())
+    return {name: _compile(kernel, machine) for name, kernel in kernels.items()}
+
+
+def _compile(kernel: Kernel, machine: Machine) -> Program:
+    order, waits = schedule(kernel, machine)
+    assert max(waits) < 1 << WAIT_BITS, "no latency is this long"
+    program = Program(kernel, machine, order, waits, place(kernel, machine.lanes)[0])
+    name, most = max(program.counts(program.worst_path).items(), key=lambda item: item[1])
+    if most >> COUNTER_BITS:
+        raise AccelError(
+            f"one step would count {most:,} {name}, past the limit of the {COUNTER_BITS}-bit "
+            "counters; use a smaller network or lower iteration caps"
+        )
+    return program

@@ -1,0 +1,1 @@
+"""The accelerator in Amaranth. docs/architecture.md describes the pipeline."""

@@ -1,0 +1,77 @@
+"""The activation unit: a table of tanh, and linear interpolation."""
+
+from amaranth import Const, Module, Mux, Signal, signed
+from amaranth.lib import memory, wiring
+from amaranth.lib.wiring import In, Out
+
+from accel.hw.arithmetic import one, one_of
+from accel.hw.beat import delay, named, pipe
+from accel.isa.codes import Function
+from accel.isa.format import TABLE_GUARD_BITS, Format, tanh_table
+from accel.isa.instruction import code_bits
+
+
+class Activation(wiring.Component):
+    """Takes one word a cycle; ``result`` shows its activation two cycles later.
+
+    tanh(x/2) and the logistic function, (1 + tanh(x/2)) / 2, use the same table. Magnitudes are
+    rounded, so each function is exactly symmetric. Nothing moves while ``function`` is ``NONE``.
+    """
+
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        word = signed(format.word_bits)
+        super().__init__(
+            {"function": In(code_bits(Function)), "word": In(word), "result": Out(word)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        format, word = self._format, self.word
+        offset_bits = format.table_offset_bits
+        position_bits = offset_bits + format.table_index_bits
+        ends = tanh_table(format)
+        bases, rises = ends[:-1].tolist(), (ends[1:] - ends[:-1]).tolist()
+        base_bits, rise_bits = max(bases).bit_length(), max(rises).bit_length()
+        rows = [base | rise << base_bits for base, rise in zip(bases, rises, strict=True)]
+        m.submodules.tanh_table = table = memory.Memory(
+            shape=base_bits + rise_bits, depth=len(rows), init=rows
+        )
+        segment = table.read_port()
+
+        active = named(m, self.function.any(), "active")
+        magnitude = named(m, abs(word), "magnitude")
+        doubled = named(
+            m, Mux(self.function == Function.TANH, magnitude << 1, magnitude), "doubled"
+        )
+        position = Signal(position_bits)
+        m.d.comb += [
+            position.eq(Mux((doubled >> position_bits).any(), -1, doubled)),
+            segment.addr.eq(position[offset_bits:]),
+            segment.en.eq(active),
+        ]
+        function_1 = pipe(m, self.function, "function_1")
+        offset_1 = delay(m, position[:offset_bits], "offset_1", active)
+        word_1 = delay(m, word, "word_1", active)
+
+        active_1 = named(m, function_1.any(), "active_1")
+        logistic_1 = named(m, function_1 == Function.LOGISTIC, "logistic_1")
+        half = Mux(logistic_1, 1 << TABLE_GUARD_BITS, 1 << (TABLE_GUARD_BITS - 1))
+        base_2 = delay(m, segment.data[:base_bits] + half, "base_2", active_1)
+        rise_2 = delay(m, (segment.data[base_bits:] * offset_1)[offset_bits:], "rise_2", active_1)
+        negative_2 = delay(m, word_1[-1], "negative_2", active_1)
+        logistic_2 = delay(m, logistic_1, "logistic_2", active_1)
+        tanh_2 = delay(m, function_1 < Function.LOGISTIC, "tanh_2", active_1)
+        centre = one_of(
+            [
+                (logistic_1, Const(1 << (format.frac_bits - 1), word.shape())),
+                ((function_1 == Function.RELU) & ~word_1[-1], word_1),
+                ((function_1 == Function.STEP) & ~word_1[-1] & word_1.any(), one(format)),
+            ]
+        )
+        centre_2 = delay(m, centre, "centre_2", active_1)
+
+        curve = named(m, (base_2 + rise_2)[TABLE_GUARD_BITS:], "curve")
+        swing = named(m, one_of([(tanh_2, curve), (logistic_2, curve >> 1)]), "swing")
+        m.d.comb += self.result.eq(centre_2 + (swing ^ negative_2.as_signed()) + negative_2)
+        return m

@@ -1,0 +1,72 @@
+"""A beat: one cycle's work for the array, as it travels down the pipeline.
+
+Signals are prefixed by the stage that they belong to:
+
+=====  ==========================================================================
+``i``  issue: the sequencer steps through an instruction's rows and columns
+``r``  read: addresses reach the memories
+``o``  operands: chosen from the memories or from results on their way back
+``m``  multiply; branches are decided
+``a``  accumulate, round and write. A beat that gets here can no longer be dropped
+=====  ==========================================================================
+"""
+
+from collections.abc import Iterable
+
+from amaranth import Cat, Module, Signal, Value, signed
+from amaranth.lib import data
+
+from accel.isa.codes import Loop
+from accel.isa.instruction import instruction_layout
+from accel.isa.machine import Machine, bits_for
+
+
+def beat_layout(machine: Machine) -> data.StructLayout:
+    instruction = instruction_layout(machine)
+    place = data.StructLayout(
+        {"space": instruction["a"].shape["space"].shape, "address": machine.address_bits}
+    )
+    copied = ("op", "sum_address", "keep", "subtract", "function", "emit", "condition", "target")
+    return data.StructLayout(
+        {
+            "valid": 1,
+            **{name: instruction[name].shape for name in copied},
+            **dict.fromkeys(("a", "b", "c", "result"), place),
+            "loop": bits_for(len(Loop)),
+            "lanes": machine.lanes,  # one bit for each lane that has work
+            "lane_count": bits_for(machine.lanes + 1),
+            "column": bits_for(machine.actions),
+            "first_term": 1,
+            "last_term": 1,
+            "last_beat": 1,
+            "repeat": 1,
+            "illegal": 1,
+            "bus_word": signed(machine.format.word_bits),
+        }
+    )
+
+
+def is_any(value: Value, codes: Iterable[int]) -> Value:
+    return Cat(value == int(code) for code in codes).any()
+
+
+def delay(m: Module, value: Value, name: str, enable: Value | int = 1) -> Signal:
+    """Return ``value`` one cycle later. Data needs no reset: a valid bit travels beside it."""
+    later = Signal.like(value, name=name, reset_less=True)
+    with m.If(enable):
+        m.d.sync += later.eq(value)
+    return later
+
+
+def pipe(m: Module, value: Value, name: str) -> Signal:
+    """Return control signals one cycle later, cleared by reset."""
+    later = Signal.like(value, name=name)
+    m.d.sync += later.eq(value)
+    return later
+
+
+def named(m: Module, value: Value, name: str) -> Signal:
+    """Give an expression one net, with a name that shows in the Verilog and in waveforms."""
+    net = Signal(value.shape(), name=name)
+    m.d.comb += net.eq(value)
+    return net

@@ -1,0 +1,179 @@
+"""Fetches instructions and unrolls each into beats."""
+
+from collections.abc import Sequence
+
+from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from accel.hw.arithmetic import one_of
+from accel.hw.beat import beat_layout, is_any, named
+from accel.hw.ram import ram
+from accel.isa.codes import ARITHMETIC_OPS, Index, Loop, Op
+from accel.isa.instruction import BUS_BITS, instruction_bus_words, instruction_layout
+from accel.isa.machine import CAP_BITS, WAIT_BITS, Machine, bits_for
+
+
+def program_write_layout(machine: Machine) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "enable": 1,
+            "address": bits_for(machine.program_words),
+            "part": bits_for(instruction_bus_words(machine)),
+            "word": BUS_BITS,
+        }
+    )
+
+
+class Sequencer(wiring.Component):
+    """Issues one beat a cycle, with no gap between instructions or round a loop.
+
+    Every program ends: branches go forward only, and a loop may not reach back past the last
+    loop or branch. An instruction that breaks those rules, or its parity, or that lies past the
+    end of the memory, issues as ``illegal``.
+
+    Members
+    -------
+    jump, target : In
+        Drop what is under way. The first beat at ``target`` issues two cycles later.
+    stop : In(1)
+        Drop what is under way, and wait.
+    """
+
+    def __init__(self, machine: Machine, instructions: Sequence[int] = ()) -> None:
+        self._machine, self._instructions = machine, instructions
+        super().__init__(
+            {
+                "program": In(program_write_layout(machine)),
+                "caps": In(CAP_BITS).array(len(Loop)),
+                "jump": In(1),
+                "target": In(bits_for(machine.program_words)),
+                "stop": In(1),
+                "beat": Out(beat_layout(machine)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        instruction = Signal(instruction_layout(self._machine), reset_less=True)
+        issuing, misplaced, advance = Signal(), Signal(), Signal()
+        fetched, fetched_valid, fetched_misplaced = self._fetch(m, advance)
+
+        wait_left = Signal(WAIT_BITS)
+        count_bits = self._machine.count_bits
+        row, column = Signal(count_bits), Signal(count_bits)
+        element = Signal(self._machine.address_bits)
+        last_row = named(m, row == instruction.last_row, "last_row")
+        last_column = named(m, column == instruction.last_column, "last_column")
+        last_beat = named(m, last_row & last_column, "last_beat")
+        across = named(m, instruction.op == Op.MATVEC, "across")
+        m.d.comb += advance.eq(Mux(issuing, last_beat & ~wait_left.any(), wait_left <= 1))
+
+        with m.If(advance):
+            m.d.sync += [issuing.eq(fetched_valid), wait_left.eq(0)]
+            with m.If(fetched_valid):
+                m.d.sync += [
+                    instruction.eq(fetched),
+                    misplaced.eq(fetched_misplaced),
+                    wait_left.eq(fetched.wait),
+                    Cat(row, column, element).eq(0),
+                ]
+        with m.Elif(~issuing):
+            m.d.sync += wait_left.eq(wait_left - 1)
+        with m.Elif(last_beat):
+            m.d.sync += issuing.eq(0)
+        with m.Elif(across & last_column):
+            m.d.sync += [column.eq(0), row.eq(row + 1), element.eq(row + 1)]
+        with m.Elif(across):
+            m.d.sync += [column.eq(column + 1), element.eq(element + instruction.last_row + 1)]
+        with m.Elif(last_row):
+            m.d.sync += [row.eq(0), column.eq(column + 1), element.eq(element + 1)]
+        with m.Else():
+            m.d.sync += [row.eq(row + 1), element.eq(element + 1)]
+        with m.If(self.jump | self.stop):
+            m.d.sync += [issuing.eq(0), wait_left.eq(0)]
+
+        beat, lanes = self.beat, self._machine.lanes
+        for name in ("op", "keep", "subtract", "function", "emit", "condition", "target", "loop"):
+            m.d.comb += beat[name].eq(instruction[name])
+        offsets = {Index.ROW: row, Index.COLUMN: column, Index.MATRIX: element}
+        for name in ("a", "b", "c", "result"):
+            operand = instruction[name]
+            offset = one_of((operand.index == index, value) for index, value in offsets.items())
+            m.d.comb += [
+                beat[name].space.eq(operand.space),
+                beat[name].address.eq(operand.address + offset),
+            ]
+        partial = named(m, last_row | (instruction.op == Op.SCALAR), "partial")
+        computes = named(m, is_any(instruction.op, ARITHMETIC_OPS), "computes")
+        single = named(m, instruction.op == Op.MAP, "single")
+        unknown = ~is_any(instruction.op, Op) | ~instruction.as_value().xor()
+        m.d.comb += [
+            beat.valid.eq(issuing),
+            beat.sum_address.eq(instruction.sum_address + row),
+            beat.lanes.eq(
+                Cat(
+                    computes & (~partial | (instruction.last_lane >= lane)) for lane in range(lanes)
+                )
+            ),
+            beat.lane_count.eq(Mux(partial, instruction.last_lane + 1, lanes)),
+            beat.column.eq(column),
+            beat.first_term.eq(single | ~Mux(across, column, row).any()),
+            beat.last_term.eq(single | Mux(across, last_column, last_row)),
+            beat.last_beat.eq(last_beat),
+            beat.repeat.eq(instruction.repeat),
+            beat.illegal.eq(misplaced | unknown),
+        ]
+        return m
+
+    def _fetch(self, m: Module, advance: Value) -> tuple[data.View, Value, Value]:
+        """Return the next instruction, whether there is one, and whether it is misplaced."""
+        machine, layout = self._machine, instruction_layout(self._machine)
+        address_bits = bits_for(machine.program_words)
+        # One more bit, so that running off the end does not wrap round to the start.
+        here, address, floor = (
+            Signal(address_bits + 1, name=name) for name in ("here", "address", "floor")
+        )
+        valid, fetch, laps = Signal(name="fetched_valid"), Signal(), Signal(CAP_BITS, init=1)
+
+        parts = []
+        for part in range(instruction_bus_words(machine)):
+            width = min(BUS_BITS, layout.size - part * BUS_BITS)
+            writes = self.program.enable & (self.program.part == part)
+            parts.append(
+                ram(
+                    m,
+                    f"program_memory_{part}",
+                    width,
+                    machine.program_words,
+                    read=(fetch, address),
+                    write=(writes, self.program.address, self.program.word),
+                    init=[
+                        word >> part * BUS_BITS & (1 << width) - 1 for word in self._instructions
+                    ],
+                )
+            )
+        fetched = Signal(layout)
+        more = Array(named(m, laps < cap, f"more_{at}") for at, cap in enumerate(self.caps))
+        again = named(m, fetched.repeat & more[fetched.loop], "again")
+        m.d.comb += [
+            fetched.eq(Cat(parts)),
+            fetch.eq(self.jump | valid & advance),
+            address.eq(Mux(self.jump, self.target, Mux(again, fetched.target, here + 1))),
+        ]
+        with m.If(fetch):
+            m.d.sync += [here.eq(address), valid.eq(1)]
+            with m.If(self.jump | fetched.repeat & ~again):
+                m.d.sync += [laps.eq(1), floor.eq(address)]
+            with m.Elif(again):
+                m.d.sync += laps.eq(laps + 1)
+        with m.If(self.stop):
+            m.d.sync += valid.eq(0)
+
+        backward = named(m, fetched.target <= here, "backward")
+        misplaced = (
+            (here >= machine.program_words)
+            | (fetched.op == Op.BRANCH) & (backward | fetched.repeat)
+            | fetched.repeat & (~backward | (fetched.target < floor))
+        )
+        return fetched, valid, misplaced

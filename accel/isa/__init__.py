@@ -1,0 +1,1 @@
+"""Encodings that the compiler, the model and the hardware share. No arithmetic lives here."""

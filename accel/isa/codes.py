@@ -1,0 +1,108 @@
+"""The values that instruction fields take."""
+
+from enum import IntEnum, IntFlag
+
+
+class Op(IntEnum):
+    """What an instruction does. Code 0 is illegal, so an unloaded program memory faults.
+
+    The four arithmetic operations compute ``c ± Σ a·b`` exactly, then round to the nearest even
+    word and saturate, once. They differ in what they sum over.
+    """
+
+    MAP = 1
+    """Each element of a vector or a matrix on its own, in the lanes."""
+    MATVEC = 2
+    """Sum over the columns: a vector."""
+    DOT = 3
+    """Sum over the rows and the lanes: one scalar for each column."""
+    SCALAR = 4
+    """Sum over the rows in lane 0 alone, on scalars: one scalar for each column."""
+    CLAMP = 5
+    """Scalar ``a`` limited to ``[b, c]``."""
+    NOISE = 6
+    """The next noise sample; 0 while learning is frozen."""
+    BRANCH = 7
+    """Jump forward if the condition holds."""
+    HALT = 8
+    """End the step."""
+
+
+LANE_OPS = (Op.MAP, Op.MATVEC)
+ARITHMETIC_OPS = (*LANE_OPS, Op.DOT, Op.SCALAR)
+SCALAR_RESULT_OPS = (Op.DOT, Op.SCALAR, Op.CLAMP, Op.NOISE)
+
+
+class Space(IntEnum):
+    """Where an operand is."""
+
+    NONE = 0
+    """Reads as 0; a result sent here is dropped."""
+    ONE = 1
+    """Reads as 1.0."""
+    WEIGHT = 2
+    VECTOR = 3
+    HIDDEN = 4
+    """Results of the lanes' activation units."""
+    SUM = 5
+    """Sums with all the accumulator's fraction bits."""
+    SCALAR = 6
+    BUS = 7
+    """The word that the host is writing; programs do not use it."""
+
+
+LANE_SPACES = (Space.WEIGHT, Space.VECTOR, Space.HIDDEN, Space.SUM)
+MEMORY_SPACES = (*LANE_SPACES, Space.SCALAR)
+
+
+class Index(IntEnum):
+    """What is added to an operand's address as the instruction steps through rows and columns."""
+
+    FIXED = 0
+    ROW = 1
+    COLUMN = 2
+    MATRIX = 3
+    """``column × rows + row``."""
+
+
+class Function(IntEnum):
+    """The activation applied to a result."""
+
+    NONE = 0
+    TANH = 1
+    HALF_TANH = 2
+    LOGISTIC = 3
+    RELU = 4
+    STEP = 5
+    """1 above 0, else 0: the slope of ReLU."""
+
+
+class Condition(IntEnum):
+    """When a branch is taken."""
+
+    WITHIN = 0
+    """``b <= a <= c``."""
+    FIRST = 1
+    NOT_FIRST = 2
+    TERMINAL = 3
+    FROZEN = 4
+    NO_LAPS = 5
+    """The cap of the instruction's loop is 0."""
+
+
+class Loop(IntEnum):
+    """Names a loop's cap register and its iteration counter."""
+
+    CRITIC = 0
+    ACTOR = 1
+
+
+class Flag(IntFlag):
+    """What the host says about a step as it starts it."""
+
+    FIRST = 1
+    """The first sample of an episode: no transition led here."""
+    TERMINAL = 2
+    """The episode ended in this state, which therefore has no future value."""
+    FROZEN = 4
+    """Act without noise, and learn nothing."""

@@ -1,0 +1,77 @@
+"""The number format, and the constants that are stored in it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Words = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+# tanh is within 3e-7 of 1 from 8 on, so the table ends there.
+TABLE_RANGE_BITS = 3
+TABLE_GUARD_BITS = 2
+
+# A noise sample is b0 + b1 - b2 - b3 over the bytes of a xorshift32 state, in (-1, 1).
+NOISE_SHIFTS = (13, 17, 5)
+NOISE_FRAC_BITS = 9
+NOISE_DEVIATION = (4 * (256**2 - 1) / 12) ** 0.5 / 2**NOISE_FRAC_BITS
+
+
+@dataclass(frozen=True)
+class Format:
+    """Signed fixed point: the word ``w`` stands for ``w / 2**frac_bits``."""
+
+    word_bits: int
+    frac_bits: int
+
+    def __str__(self) -> str:
+        return f"Q{self.word_bits - self.frac_bits}.{self.frac_bits}"
+
+    @property
+    def word_max(self) -> int:
+        return (1 << (self.word_bits - 1)) - 1
+
+    @property
+    def word_min(self) -> int:
+        return -(1 << (self.word_bits - 1))
+
+    @property
+    def lsb(self) -> float:
+        return 2.0**-self.frac_bits
+
+    @property
+    def limit(self) -> float:
+        """Words hold values from ``-limit`` to just under ``limit``."""
+        return -self.word_min * self.lsb
+
+    @property
+    def table_index_bits(self) -> int:
+        """Enough segments to err by under one bit, up to the 512 that fill one block RAM."""
+        return min(9, self.frac_bits // 2 + 2)
+
+    @property
+    def table_offset_bits(self) -> int:
+        """Position within a segment. One bit lies below a word's, for tanh(x/2)."""
+        return self.frac_bits + 1 + TABLE_RANGE_BITS - self.table_index_bits
+
+    @property
+    def noise_dropped_bits(self) -> int:
+        """Low bits of each noise byte that a short fraction has no room for."""
+        return max(0, NOISE_FRAC_BITS - self.frac_bits)
+
+    def to_words(self, values: ArrayLike) -> Words:
+        """Round to the nearest even word and saturate."""
+        words = np.rint(np.asarray(values, np.float64) / self.lsb)
+        return np.clip(words, self.word_min, self.word_max).astype(np.int64)
+
+    def to_floats(self, words: ArrayLike) -> Floats:
+        return np.asarray(words, np.float64) * self.lsb
+
+
+@cache
+def tanh_table(format: Format) -> Words:
+    """Return tanh at each segment's ends, with ``TABLE_GUARD_BITS`` more fraction bits."""
+    points = np.linspace(0, 1 << TABLE_RANGE_BITS, (1 << format.table_index_bits) + 1)
+    return np.rint(np.tanh(points) * 2 ** (format.frac_bits + TABLE_GUARD_BITS)).astype(np.int64)

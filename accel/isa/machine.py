@@ -1,0 +1,76 @@
+"""Build parameters of one accelerator, and the latencies that follow from them."""
+
+from dataclasses import dataclass
+
+from accel.isa.codes import LANE_OPS, Function, Op, Space
+from accel.isa.format import Format
+
+CAP_BITS = 14
+WAIT_BITS = 4
+
+# A latency counts from a beat's issue to the earliest issue of a beat that reads its result.
+LANE_LATENCY_CYCLES = 3
+ACTIVATION_LATENCY_CYCLES = 3
+# From the issue of a taken branch to that of its target.
+BRANCH_CYCLES = 6
+# From the issue of HALT to done, plus the fetch of a step's first instruction.
+HALT_CYCLES = 7
+TREE_LEVELS_PER_CYCLE = 3
+
+
+def bits_for(count: int) -> int:
+    """Return the width, at least 1, that holds 0 to ``count - 1``."""
+    return max(1, (count - 1).bit_length())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """Everything that shapes the core. Designs with equal machines run on the same hardware."""
+
+    lanes: int
+    format: Format
+    weight_rows: int
+    vector_rows: int
+    hidden_rows: int
+    sum_rows: int
+    scalar_words: int
+    program_words: int
+    max_terms: int
+    """Products that one sum may have without overflowing the accumulator."""
+    rest_action: tuple[int, ...]
+    """The action in reset, one word for each output."""
+
+    def depth(self, space: Space) -> int:
+        return {
+            Space.WEIGHT: self.weight_rows,
+            Space.VECTOR: self.vector_rows,
+            Space.HIDDEN: self.hidden_rows,
+            Space.SUM: self.sum_rows,
+            Space.SCALAR: self.scalar_words,
+        }[space]
+
+    @property
+    def actions(self) -> int:
+        return len(self.rest_action)
+
+    @property
+    def accumulator_bits(self) -> int:
+        """Holds ``max_terms`` products and an addend exactly."""
+        return 2 * self.format.word_bits - 1 + (self.max_terms + 1).bit_length()
+
+    @property
+    def address_bits(self) -> int:
+        return max(self.count_bits, bits_for(self.weight_rows), bits_for(self.sum_rows))
+
+    @property
+    def count_bits(self) -> int:
+        """Rows index vectors and columns index scalars, so neither outgrows those memories."""
+        return bits_for(max(self.vector_rows, self.hidden_rows, self.scalar_words))
+
+    @property
+    def tree_cycles(self) -> int:
+        return -(-bits_for(self.lanes) // TREE_LEVELS_PER_CYCLE)
+
+    def latency_cycles(self, op: Op, function: Function = Function.NONE) -> int:
+        tree = 0 if op in LANE_OPS else self.tree_cycles
+        return LANE_LATENCY_CYCLES + tree + (ACTIVATION_LATENCY_CYCLES if function else 0)

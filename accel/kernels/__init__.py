@@ -1,0 +1,32 @@
+"""Each algorithm, stated once, as whole-vector operations for the compiler and the model."""
+
+from accel.design import Design
+from accel.design.controller import SCHEDULES, Schedule
+from accel.errors import AccelError
+from accel.kernels.adhdp import adhdp_kernel
+from accel.kernels.ir import Kernel, Role
+
+MAX_WEIGHTS = 4_000_000
+# The model sums in int64.
+MAX_ACCUMULATOR_BITS = 64
+
+
+def build_kernel(design: Design, schedule: Schedule | None = None) -> Kernel:
+    """Return one step of ``design``'s algorithm, under its own schedule by default."""
+    kernel = adhdp_kernel(design, schedule or design.learning.schedule)
+    weights = sum(buffer.length * buffer.columns for buffer in kernel.stored(Role.WEIGHT))
+    if weights > MAX_WEIGHTS:
+        raise AccelError(f"the network has {weights:,} weights; the limit is {MAX_WEIGHTS:,}")
+    terms, word_bits = max(each.terms for each in kernel.operations), kernel.format.word_bits
+    most = (1 << (MAX_ACCUMULATOR_BITS + 1 - 2 * word_bits)) - 2
+    if terms > most:
+        raise AccelError(
+            f"a layer has {terms} inputs, but sums of {word_bits}-bit words hold at most {most}; "
+            "lower hardware.word_bits"
+        )
+    return kernel
+
+
+def build_kernels(design: Design) -> dict[Schedule, Kernel]:
+    """Return the kernel of each schedule."""
+    return {schedule: build_kernel(design, schedule) for schedule in SCHEDULES}

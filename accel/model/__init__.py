@@ -1,0 +1,5 @@
+"""The bit-exact model of the accelerator, which also runs in float."""
+
+from accel.model.model import Model
+
+__all__ = ["Model"]
