@@ -48,7 +48,7 @@ class Settings:
 
 
 class Adhdp:
-    """A controller. ``wa2`` has a row for each action; ``count`` and ``iterations`` are per step."""
+    """``wa2`` has a row for each action. ``count`` and ``iterations`` are of the last step."""
 
     def __init__(self, settings: Settings, wa1: Array, wa2: Array, wc1: Array, wc2: Array) -> None:
         self.settings = s = settings

@@ -37,7 +37,7 @@ class Footprint:
             )
 
         self.reads = [
-            access(operand.view, operand.index, 0)
+            access(operand.view, operand.stride, 0)
             for operand in (operation.a, operation.b, operation.c)
             if operand.view
         ]

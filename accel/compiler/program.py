@@ -86,7 +86,7 @@ class Program:
         return path.visits[:, None] * per_visit + path.taken[:, None] * per_taken
 
     def counts(self, path: Path) -> dict[str, Any]:
-        """Return what the hardware's counters show after ``path``, or their sums over many steps."""
+        """Return what the hardware's counters show after ``path``, summed over its steps."""
         totals = self.counts_by_operation(path).sum(axis=0)
         return dict(zip(PATH_COUNTERS, totals.tolist(), strict=True))
 
@@ -135,7 +135,7 @@ class Program:
 
     def _operand(self, operand: Operand) -> dict[str, int]:
         address = self.address(operand.view) if operand.view else 0
-        return {"space": operand.space, "index": operand.index, "address": address}
+        return {"space": operand.space, "index": operand.stride, "address": address}
 
     @cached_property
     def _costs(self) -> tuple[Words, Words]:

@@ -58,7 +58,7 @@ class View(NamedTuple):
 class Operand(NamedTuple):
     space: Space
     view: View | None = None
-    index: Index = Index.FIXED
+    stride: Index = Index.FIXED
 
 
 NOTHING = Operand(Space.NONE)

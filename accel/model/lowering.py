@@ -75,4 +75,4 @@ class Layout:
 
 
 def _column_step(operand: Operand) -> int:
-    return operand.view.length if operand.view and operand.index >= Index.COLUMN else 0
+    return operand.view.length if operand.view and operand.stride >= Index.COLUMN else 0
