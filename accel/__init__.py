@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from accel.design import Design as Design
     from accel.design import load_design as load_design
     from accel.errors import AccelError as AccelError
+    from accel.health import doctor as doctor
 
 # Imported on first use: Numba, Amaranth and Gymnasium each take longer than `accel --help` may.
 _HOMES = {
     "AccelError": "accel.errors",
     "Design": "accel.design",
+    "doctor": "accel.health",
     "load_design": "accel.design",
 }
 __all__ = sorted(_HOMES)

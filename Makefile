@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ACCEL := $(BIN)/accel
+PYTEST := $(BIN)/pytest -q -n auto
+
+.PHONY: setup demo test lint sim clean
+
+# The one-step run compiles the WebAssembly Yosys and the model, once for all later commands.
+.venv/.installed: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(ACCEL) doctor --fetch icarus
+	@echo "Compiling Yosys and the model for this machine; the first time takes about a minute."
+	$(ACCEL) verify --steps 1
+	touch $@
+
+setup: .venv/.installed
+	@$(ACCEL) doctor --fetch icarus > /dev/null
+
+demo: setup
+	$(ACCEL) generate cartpole -o build/demo
+	$(ACCEL) verify cartpole --rtl build/demo/accel_top.v
+	$(ACCEL) cost cartpole
+
+test: lint
+	$(PYTEST)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+sim: setup
+	$(PYTEST) sim
+
+clean:
+	rm -rf build dist .hypothesis .*_cache

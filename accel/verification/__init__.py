@@ -1,0 +1,1 @@
+"""Running the Verilog in a simulator, and holding it to the model."""
