@@ -7,10 +7,13 @@ from pydantic import Field, field_validator, model_validator
 
 from accel.design.controller import Actuator, Learning, Network
 from accel.design.hardware import Hardware
+from accel.design.interface import Interface
 from accel.design.plant import Plant, Training
+from accel.design.prediction import Prediction
 from accel.design.section import Section
 
 FORMAT_VERSION = 1
+_CONTROL_SECTIONS = ("plant", "network", "learning", "actuator", "training")
 
 
 class Design(Section):
@@ -24,8 +27,10 @@ class Design(Section):
     learning: Learning = Field(default_factory=Learning)
     actuator: Actuator = Field(default_factory=Actuator)
     hardware: Hardware = Field(default_factory=Hardware)
+    interface: Interface = Field(default_factory=Interface)
     plant: Plant = Field(default_factory=Plant)
     training: Training = Field(default_factory=Training)
+    prediction: Prediction | None = None
 
     _folder: Path = Path()
 
@@ -48,4 +53,15 @@ class Design(Section):
     @model_validator(mode="after")
     def _check_actuator(self) -> Self:
         self.actuator.check(self.network.actions)
+        return self
+
+    @model_validator(mode="after")
+    def _check_one_workload(self) -> Self:
+        for section in _CONTROL_SECTIONS if self.prediction else ():
+            # Every schedule gives a prediction design the same program.
+            for key in sorted(getattr(self, section).model_fields_set - {"schedule"}):
+                raise ValueError(
+                    f"{section}.{key} is for a controller, but this design has a [prediction] "
+                    "section, which holds all of its settings"
+                )
         return self

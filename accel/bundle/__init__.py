@@ -1,0 +1,1 @@
+"""What a design hands to a chip: Verilog, register map, image and drivers."""

@@ -1,0 +1,265 @@
+"""Python driver for the accelerator. It needs NumPy and a bus, and nothing else.
+
+    driver = Driver(bus, json.loads(Path("accel_map.json").read_text()))
+    driver.load(json.loads(Path("accel_image.json").read_text()))
+    action = driver.to_floats(driver.step(driver.to_words(state), driver.to_words(reward)))
+
+Values cross the bus as words: signed integers that stand for ``word / 2**frac_bits``.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Words = NDArray[np.int64]
+
+WORD_BYTES = 4
+IMAGE_FORMAT = 1
+_INT32 = np.iinfo(np.int32)
+# Covers the interrupt's way to the processor, beside the step itself.
+_SLACK_CYCLES = 1000
+
+
+class DriverError(Exception):
+    """The wrong hardware, a step still under way, a fault, a timeout or a misshapen argument."""
+
+
+class BusError(DriverError):
+    """The accelerator answered SLVERR or DECERR."""
+
+
+class Bus(Protocol):
+    """Byte addresses from the accelerator's base, and unsigned 32-bit words."""
+
+    def read(self, address: int, count: int) -> Sequence[int]:
+        """Return ``count`` consecutive words, or raise :class:`BusError`."""
+
+    def write(self, address: int, words: Sequence[int]) -> None:
+        """Write consecutive words, or raise :class:`BusError`."""
+
+    def wait_irq(self, timeout_cycles: int) -> bool:
+        """Return True once ``irq`` is high, which it may be already; False after the timeout."""
+
+
+class Driver:
+    """Drives the accelerator that ``register_map`` describes. Every wait has a timeout."""
+
+    def __init__(self, bus: Bus, register_map: Mapping[str, Any]) -> None:
+        self.bus, self.map = bus, register_map
+        self.timeout_cycles: int = register_map["worst_step_cycles"] + _SLACK_CYCLES
+        self._awaited: int | None = None
+        for name in ("identity", "build"):
+            if (found := self.read_register(name)) != register_map[name]:
+                raise DriverError(
+                    f"this hardware was built from another design: its {name} register holds "
+                    f"{found:#010x}, not {register_map[name]:#010x}"
+                )
+
+    def to_words(self, values: ArrayLike) -> Words:
+        """Round to the nearest even word. The accelerator saturates what does not fit."""
+        scaled = np.rint(np.asarray(values, np.float64) * 2.0 ** self.map["frac_bits"])
+        if np.isnan(scaled).any():
+            raise DriverError(f"{values} holds NaN")
+        return np.clip(scaled, _INT32.min, _INT32.max).astype(np.int64)
+
+    def to_floats(self, words: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray(words, np.float64) / 2.0 ** self.map["frac_bits"]
+
+    def load(self, image: Mapping[str, Any]) -> None:
+        """Load the program, and restore the state that ``image`` starts from."""
+        if image["format"] > IMAGE_FORMAT or image["build"] != self.map["build"]:
+            raise DriverError("this image was generated for other hardware or a newer driver")
+        self._require_idle()
+        window = self.map["windows"]["program"]
+        for row, words in enumerate(image["program"]):
+            self.bus.write(window["address"] + row * window["row_bytes"], words)
+        self.restore(image)
+
+    def save(self) -> dict[str, Any]:
+        """Return all that later steps depend on, as plain lists and numbers that JSON can hold."""
+        self._require_idle()
+        return {
+            "format": IMAGE_FORMAT,
+            "caps": [self.read_register(name) for name in self.map["caps"]],
+            "noise_state": self.read_register("noise_state"),
+            "frozen": bool(self.read_register("control") & self._mask("control", "freeze")),
+            "buffers": {name: self.read_buffer(name).tolist() for name in self.map["buffers"]},
+        }
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """Put back what :meth:`save` returned, and clear the events. It writes all or nothing."""
+        buffers = {
+            name: self._shaped(self._buffer(name), words, name)
+            for name, words in saved["buffers"].items()
+        }
+        if missing := self.map["buffers"].keys() - buffers.keys():
+            raise DriverError(f"the saved state has no {min(missing)}")
+        self._require_idle()
+        for name, words in buffers.items():
+            self._write_words(self._buffer(name), words)
+        self.set_caps(*saved["caps"])
+        self.write_register("noise_state", saved["noise_state"])
+        self.freeze(saved["frozen"])
+        self.clear(*self.map["registers"]["irq_enable"]["bits"])
+        # The hardware may have been reset since the interrupt was last set up.
+        self._awaited = None
+
+    def step(self, state: ArrayLike, reward: ArrayLike = 0, flags: int = 0) -> Words:
+        """Run a whole step and return its action. ``reward`` was earned on the way to ``state``."""
+        self.start(state, reward, flags)
+        self.wait()
+        return self.action()
+
+    def start(self, state: ArrayLike, reward: ArrayLike = 0, flags: int = 0) -> None:
+        """Start a step. ``flags`` are bits of the ``start`` register."""
+        state = self._shaped(self.map["state"], np.reshape(state, (1, -1)), "the state")
+        reward = self._shaped(self.map["reward"], np.reshape(reward, (1, -1)), "the reward")
+        self._require_idle()
+        self._write_words(self.map["state"], state)
+        self._write_words(self.map["reward"], reward)
+        self.write_register("start", flags)
+
+    def wait_action(self) -> Words:
+        """Return this step's action as soon as it is ready; learning may still go on."""
+        self._wait_for("action")
+        return self.action()
+
+    def wait(self) -> None:
+        """Return once the step has ended."""
+        self._wait_for("done")
+
+    def abort(self) -> None:
+        """End the running step. Its updates may be half done: restore a saved state afterwards."""
+        self.write_register("abort", 1)
+        if self.status()["busy"]:
+            self._await_irq("done")
+        self.clear("fault")
+
+    def freeze(self, frozen: bool = True) -> None:
+        """From the next step on, act without noise and learn nothing."""
+        self._set_control("freeze", frozen)
+
+    def stream(self, enabled: bool = True) -> None:
+        """Take samples from the stream port. A step that is under way still finishes."""
+        if enabled and not self.map["stream"]:
+            raise DriverError("this hardware has no stream port; set interface.stream")
+        self._set_control("stream", enabled)
+
+    def set_caps(self, critic: int, actor: int) -> None:
+        """Set both loops' caps, and lengthen the timeout if they are above the design's."""
+        growth = 1
+        for (name, designed), cap in zip(self.map["caps"].items(), (critic, actor), strict=True):
+            self.write_register(name, cap)
+            growth = max(growth, -(-cap // max(designed, 1)))
+        self.timeout_cycles = self.map["worst_step_cycles"] * growth + _SLACK_CYCLES
+
+    def action(self) -> Words:
+        return self._read_signed(self.map["action"]["address"], self.map["action"]["columns"])
+
+    def value(self) -> int:
+        """Return J as the last step left it."""
+        return int(self._read_words(self.map["value"]).item())
+
+    def counters(self) -> dict[str, int]:
+        """Return the last step's counters."""
+        addresses = self.map["counters"]
+        words = self.bus.read(min(addresses.values()), len(addresses))
+        return dict(zip(sorted(addresses, key=addresses.get), map(int, words), strict=True))
+
+    def weights(self) -> dict[str, Words]:
+        names = (name for name, each in self.map["buffers"].items() if each["role"] == "weight")
+        return {name: self.read_buffer(name) for name in names}
+
+    def read_buffer(self, name: str) -> Words:
+        """Return a weight matrix, a setting or a piece of state, shaped ``(length, columns)``."""
+        self._require_idle()
+        return self._read_words(self._buffer(name))
+
+    def write_buffer(self, name: str, words: ArrayLike) -> None:
+        shaped = self._shaped(self._buffer(name), np.atleast_2d(words), name)
+        self._require_idle()
+        self._write_words(self._buffer(name), shaped)
+
+    def status(self) -> dict[str, bool]:
+        word = self.read_register("status")
+        bits = self.map["registers"]["status"]["bits"]
+        return {name: bool(word >> bit & 1) for name, bit in bits.items()}
+
+    def clear(self, *events: str) -> None:
+        self.write_register("status", self._mask("status", *events))
+
+    def read_register(self, name: str) -> int:
+        return int(self.bus.read(self.map["registers"][name]["address"], 1)[0])
+
+    def write_register(self, name: str, word: int) -> None:
+        self.bus.write(self.map["registers"][name]["address"], [int(word)])
+
+    def _mask(self, register: str, *bits: str) -> int:
+        return sum(1 << self.map["registers"][register]["bits"][name] for name in bits)
+
+    def _set_control(self, bit: str, value: bool) -> None:
+        mask = self._mask("control", bit)
+        self.write_register("control", self.read_register("control") & ~mask | mask * bool(value))
+
+    def _require_idle(self) -> None:
+        if self.status()["busy"]:
+            raise DriverError("the last step has not ended; wait for it first")
+
+    def _await_irq(self, event: str) -> dict[str, bool]:
+        mask = self._mask("irq_enable", *{event, "done"})
+        if mask != self._awaited:
+            self.write_register("irq_enable", mask)
+            self._awaited = mask
+        if not self.bus.wait_irq(self.timeout_cycles):
+            raise DriverError(f"no {event} interrupt came within {self.timeout_cycles:,} cycles")
+        return self.status()
+
+    def _wait_for(self, event: str) -> None:
+        status = self._await_irq(event)
+        if status["fault"]:
+            self.clear("fault")
+            raise DriverError("the step ended in a fault; load the program again")
+        if not status[event]:
+            raise DriverError(f"the interrupt came, but the status register shows no {event}")
+
+    def _buffer(self, name: str) -> Mapping[str, Any]:
+        if name not in self.map["buffers"]:
+            raise DriverError(
+                f"no buffer is named {name}; there are {', '.join(self.map['buffers'])}"
+            )
+        return self.map["buffers"][name]
+
+    @staticmethod
+    def _shaped(place: Mapping[str, Any], words: ArrayLike, name: str) -> Words:
+        words, shape = np.asarray(words), (place["length"], place["columns"])
+        if words.shape != shape:
+            raise DriverError(f"{name} has the shape {shape}, not {words.shape}")
+        if words.dtype.kind not in "iu":
+            raise DriverError(f"{name} must be given as integer words; see to_words()")
+        return np.clip(words.astype(np.int64), _INT32.min, _INT32.max)
+
+    def _runs(self, place: Mapping[str, Any]) -> list[tuple[int, slice]]:
+        """Return the address of each run of consecutive words, and its slice in column order."""
+        window = self.map["windows"][place["window"]]
+        if window["columns"] == 1:
+            return [(place["address"], slice(0, place["length"] * place["columns"]))]
+        row, lane = np.divmod(np.arange(place["length"]), window["columns"])
+        rows = np.arange(place["columns"])[:, None] * (row[-1] + 1) + row
+        addresses = (place["address"] + rows * window["row_bytes"] + lane * WORD_BYTES).ravel()
+        starts = [0, *(np.flatnonzero(np.diff(addresses) != WORD_BYTES) + 1).tolist()]
+        ends = [*starts[1:], len(addresses)]
+        return [(int(addresses[at]), slice(at, end)) for at, end in zip(starts, ends, strict=True)]
+
+    def _read_signed(self, address: int, count: int) -> Words:
+        return np.array(self.bus.read(address, count), np.uint32).view(np.int32).astype(np.int64)
+
+    def _read_words(self, place: Mapping[str, Any]) -> Words:
+        runs = [self._read_signed(at, run.stop - run.start) for at, run in self._runs(place)]
+        return np.concatenate(runs).reshape(place["columns"], place["length"]).T
+
+    def _write_words(self, place: Mapping[str, Any], words: Words) -> None:
+        unsigned = words.T.astype(np.uint32).ravel().tolist()
+        for address, run in self._runs(place):
+            self.bus.write(address, unsigned[run])

@@ -1,0 +1,144 @@
+"""The register map. The hardware, both drivers and the manual are all made from it."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from zlib import crc32
+
+from accel.isa.codes import Flag, Loop, Space
+from accel.isa.counters import COUNTERS
+from accel.isa.instruction import instruction_bus_words, instruction_layout
+from accel.isa.machine import CAP_BITS, Machine, bits_for
+
+WORD_BYTES = 4
+# "ACL" and the version of this map.
+IDENTITY = 0x41434C01
+REGISTER_WORDS = 128
+
+
+class Response(IntEnum):
+    OKAY = 0
+    SLVERR = 2
+    DECERR = 3
+
+
+@dataclass(frozen=True)
+class Register:
+    address: int
+    access: str
+    """``r``, ``w`` or ``rw``."""
+    meaning: str
+    bits: dict[str, str] | None = None
+    """The meaning of each bit, from bit 0 up."""
+
+
+EVENTS = {
+    "done": "The step has ended and the counters are final. A start clears it",
+    "action": "This step's action is ready; learning may still go on. A start clears it",
+    "fault": "A step ended at an illegal instruction or an abort",
+    "overrun": "A sample came before the last step had ended",
+    "clipped": "A value from outside did not fit a word, and was saturated",
+}
+FLAGS = {
+    Flag.FIRST: "The first sample of an episode",
+    Flag.TERMINAL: "The episode ended in this state",
+    Flag.FROZEN: "Act without noise and learn nothing, in this step",
+}
+
+REGISTERS = {
+    "identity": Register(0x00, "r", f"Always 0x{IDENTITY:08X}"),
+    "build": Register(0x04, "r", "A hash of the build parameters that a program depends on"),
+    "status": Register(
+        0x08,
+        "rw",
+        "Events stay set until a 1 is written to them",
+        EVENTS | {"busy": "A step is under way. Read-only"},
+    ),
+    "irq_enable": Register(
+        0x0C,
+        "rw",
+        "`irq` is high while an enabled event is set",
+        {name: f"Enables `{name}`" for name in EVENTS},
+    ),
+    "control": Register(
+        0x10,
+        "rw",
+        "Takes effect from the next step",
+        {
+            "freeze": "Every step is frozen",
+            "stream": "Samples come from the stream port. Stays 0 in a build without one",
+        },
+    ),
+    "start": Register(
+        0x14,
+        "w",
+        "A write starts a step on the sample in scalar memory",
+        {str(flag.name).lower(): FLAGS[flag] for flag in Flag},
+    ),
+    "abort": Register(0x18, "w", "A write ends the running step at once, as a fault"),
+    "noise_state": Register(0x1C, "rw", "State of the noise generator. 0 is refused"),
+    **{
+        f"{loop.name.lower()}_cap": Register(
+            0x20 + WORD_BYTES * loop,
+            "rw",
+            f"Most iterations of the {loop.name.lower()} loop. Above {2**CAP_BITS - 1} is refused",
+        )
+        for loop in Loop
+    },
+}
+CAP_REGISTERS = tuple(f"{loop.name.lower()}_cap" for loop in Loop)
+COUNTERS_ADDRESS = 0x80
+ACTIONS_ADDRESS = 0x100
+HOST_SPACES = (Space.SCALAR, Space.VECTOR, Space.WEIGHT)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A memory on the bus: ``rows`` rows of ``columns`` words, each row padded to a power of 2."""
+
+    address: int
+    rows: int
+    columns: int
+
+    @property
+    def column_bits(self) -> int:
+        return (self.columns - 1).bit_length()
+
+    @property
+    def row_bits(self) -> int:
+        return bits_for(self.rows)
+
+    @property
+    def row_bytes(self) -> int:
+        return WORD_BYTES << self.column_bits
+
+    @property
+    def size_bytes(self) -> int:
+        return self.row_bytes << self.row_bits
+
+
+def windows(machine: Machine) -> dict[str, Window]:
+    """Return each memory's window, aligned to its size so that its top bits alone select it."""
+    shapes = {"program": (machine.program_words, instruction_bus_words(machine))} | {
+        space.name.lower(): (machine.depth(space), 1 if space == Space.SCALAR else machine.lanes)
+        for space in HOST_SPACES
+    }
+    placed, end = {}, REGISTER_WORDS * WORD_BYTES
+    for name, shape in shapes.items():
+        size = Window(0, *shape).size_bytes
+        placed[name] = Window(end + -end % size, *shape)
+        end = placed[name].address + size
+    return placed
+
+
+def address_bits(machine: Machine) -> int:
+    return bits_for(max(each.address + each.size_bytes for each in windows(machine).values()))
+
+
+def counter_addresses() -> dict[str, int]:
+    return {name: COUNTERS_ADDRESS + WORD_BYTES * at for at, name in enumerate(COUNTERS)}
+
+
+def build_hash(machine: Machine, *options: object) -> int:
+    """Return a 32-bit hash of ``machine``, its instruction encoding and ``options``."""
+    fields = [(name, field.offset) for name, field in instruction_layout(machine)]
+    return crc32(repr((machine, fields, options)).encode())
