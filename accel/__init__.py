@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from accel.design import load_design as load_design
     from accel.errors import AccelError as AccelError
     from accel.health import doctor as doctor
+    from accel.prediction.run import predict as predict
 
 # Imported on first use: Numba, Amaranth and Gymnasium each take longer than `accel --help` may.
 _HOMES = {
@@ -15,6 +16,7 @@ _HOMES = {
     "Design": "accel.design",
     "doctor": "accel.health",
     "load_design": "accel.design",
+    "predict": "accel.prediction.run",
 }
 __all__ = sorted(_HOMES)
 

@@ -5,6 +5,7 @@ from accel.design.controller import SCHEDULES, Schedule
 from accel.errors import AccelError
 from accel.kernels.adhdp import adhdp_kernel
 from accel.kernels.ir import Kernel, Role
+from accel.kernels.prediction import prediction_kernel
 
 MAX_WEIGHTS = 4_000_000
 # The model sums in int64.
@@ -13,7 +14,18 @@ MAX_ACCUMULATOR_BITS = 64
 
 def build_kernel(design: Design, schedule: Schedule | None = None) -> Kernel:
     """Return one step of ``design``'s algorithm, under its own schedule by default."""
-    kernel = adhdp_kernel(design, schedule or design.learning.schedule)
+    if design.prediction is None:
+        return checked(adhdp_kernel(design, schedule or design.learning.schedule))
+    if design.prediction.optimizer == "adam":
+        raise AccelError(
+            "Adam needs a square root and a division, which the accelerator lacks: run it with "
+            "accel predict --float, or set prediction.optimizer to sgd or momentum"
+        )
+    return checked(prediction_kernel(design))
+
+
+def checked(kernel: Kernel) -> Kernel:
+    """Return ``kernel``, unless it is beyond the limits of size."""
     weights = sum(buffer.length * buffer.columns for buffer in kernel.stored(Role.WEIGHT))
     if weights > MAX_WEIGHTS:
         raise AccelError(f"the network has {weights:,} weights; the limit is {MAX_WEIGHTS:,}")
