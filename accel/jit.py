@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.dispatcher import Dispatcher
 
 from accel.files import cache_folder, digest
 
@@ -29,11 +28,25 @@ def jit(function: Function) -> Function:
         numba.config.CACHE_DIR = users_folder
 
 
+def inlined(function: Function) -> Function:
+    """Compile ``function`` into its callers, without reference counts: it must not allocate."""
+    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(
+        Function, numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    )
+
+
 @cache
 def _fingerprint(module_name: str) -> str:
     module = sys.modules[module_name]
-    callees = {item.__module__ for item in vars(module).values() if isinstance(item, Dispatcher)}
+    homes = {getattr(item, "__module__", "") for item in vars(module).values() if callable(item)}
+    callees = {name for name in homes if name and name.startswith("accel.") and _compiles(name)}
     # Numba freezes imported constants into the code too.
     constants = [item for key, item in vars(module).items() if key.isupper() and type(item) is int]
     parts = [_fingerprint(name) for name in sorted(callees - {module_name})]
     return digest(Path(str(module.__file__)).read_bytes() + repr((parts, constants)).encode())[:16]
+
+
+def _compiles(module_name: str) -> bool:
+    names = vars(sys.modules[module_name])
+    return module_name != __name__ and not names.keys().isdisjoint(("jit", "inlined", "intrinsic"))

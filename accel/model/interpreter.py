@@ -1,126 +1,54 @@
 """Runs a kernel, whole vectors at a time, on int64 words or on float64 values.
 
-One compiled function serves every design: the kernel and the number format are data. Everything
-that it calls is in this file, for Numba's cache.
+One compiled function serves every design: the kernel and the number format are data. Vectors are
+padded with zeros to whole packs.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import overload
 from numpy.typing import NDArray
 
-from accel.isa.codes import Condition, Flag, Function
-from accel.isa.format import NOISE_FRAC_BITS, NOISE_SHIFTS, TABLE_GUARD_BITS, Floats, Words
-from accel.jit import jit
+from accel.isa.codes import Condition, Flag
+from accel.isa.format import NOISE_FRAC_BITS, NOISE_SHIFTS, Floats, Words
+from accel.jit import inlined, jit
+from accel.model.arithmetic import (
+    activated,
+    as_float,
+    kept,
+    rounded,
+    saturates,
+    vanishes,
+    widened,
+    word_like,
+)
+from accel.model.packs import WIDTH, lane_numbers, load, store, total, where
 
 Memory = NDArray[Any]
+Unit = tuple[int, int]
 
 # Columns of the code table, which has a row for each operation.
 (
-    ROUTINE, LENGTH, COLUMNS, RESULTS,
-    A, A_STEP, B, B_STEP, C, C_STEP, C_SHIFT, RESULT, KEEP,
+    ROUTINE, LENGTH, COLUMNS,
+    A, A_STEP, B, B_STEP, C, C_STEP, C_SHIFT, RESULT, RESULT_STEP, KEEP,
     SIGN, FUNCTION, UPDATES, CONDITION, LOOP, REPEAT, TARGET,
     VISITS, TAKEN, CODE_COLUMNS,
 ) = range(23)  # fmt: skip
 # Routines: the operations, split by the shape of their inner loop.
-MAP_VECTOR, MAP_SCALAR, MATVEC, DOT, CLAMP, NOISE, BRANCH, HALT = range(8)
+MAP_VECTOR, MAP_SCALAR, MATVEC, DOT, SCALAR, CLAMP, NOISE, BRANCH, HALT = range(9)
 # Registers.
 (
-    WORD_BITS, FRAC_BITS, OFFSET_BITS, STATE, STATES, REWARD, ACTION, ACTIONS, SUMS,
+    WORD_BITS, FRAC_BITS, OFFSET_BITS, STATE, STATES, REWARD, ACTION, ACTIONS,
     NOISE_STATE, SATURATIONS, LOST_UPDATES, CAPS,
-) = range(13)  # fmt: skip
+) = range(12)  # fmt: skip
 
 _WITHIN, _FIRST, _NOT_FIRST, _TERMINAL, _FROZEN, _ = map(int, Condition)
-_, _TANH, _HALF_TANH, _LOGISTIC, _RELU, _STEP = map(int, Function)
 _FIRST_FLAG, _TERMINAL_FLAG, _FROZEN_FLAG = map(int, Flag)
 _SHIFT_1, _SHIFT_2, _SHIFT_3 = NOISE_SHIFTS
 
-# Unsigned indices spare Numba a test for negative ones, which would stop loops being vectorised.
+# An unsigned index spares Numba its test for a negative one.
 u = np.uint64
-# Nothing here allocates, so reference counts would only cost time.
-_helper: Any = njit(_nrt=False, forceinline=True, error_model="numpy")
-
-
-def _by_type(fixed: Any, floating: Any) -> Any:
-    """Return a function that compiles as ``fixed`` or ``floating``, by its first argument."""
-
-    def either(value: Any, p: Any, q: Any) -> Any:
-        raise NotImplementedError("only compiled code calls this")
-
-    @overload(either, strict=False, jit_options={"_nrt": False})
-    def _choose(value: Any, p: Any, q: Any) -> Any:
-        return fixed if isinstance(value, types.Integer) else floating
-
-    return either
-
-
-def _unchanged(value: Any, p: Any, q: Any) -> Any:
-    return value
-
-
-def _never(value: Any, p: Any, q: Any) -> Any:
-    return False
-
-
-def _round(total: Any, point: Any, top: Any) -> Any:
-    nearest = (total + (1 << (point - 1)) - 1 + (total >> point & 1)) >> point
-    return min(max(nearest, ~top), top)
-
-
-def _overflows(total: Any, point: Any, top: Any) -> Any:
-    whole = (total + (1 << (point - 1))) >> point
-    return (whole > top) | (whole < ~top)
-
-
-def _unrounded(total: Any, point: Any, top: Any) -> Any:
-    half = 1 << (point - 1)
-    whole = min(max((total + half) >> point, ~top), top)
-    return (whole << point) + ((total + half) & (2 * half - 1)) - half
-
-
-def _vanishes(product: Any, point: Any, top: Any) -> Any:
-    return (product != 0) & (u(product + (1 << (point - 1))) < u(1 << point))
-
-
-def _word_activation(word: Any, function: Any, unit: Any) -> Any:
-    table, point, offset_bits = unit
-    if function == _RELU:
-        return max(word, 0)
-    if function == _STEP:
-        return (word > 0) << point
-    position = min(abs(word) << (function == _TANH), ((len(table) - 1) << offset_bits) - 1)
-    index, offset = position >> offset_bits, position & ((1 << offset_bits) - 1)
-    base = table[u(index)]
-    curve = (base << offset_bits) + (table[u(index + 1)] - base) * offset
-    shift = offset_bits + TABLE_GUARD_BITS + (function == _LOGISTIC)
-    swing = (curve + (1 << (shift - 1))) >> shift
-    return ((function == _LOGISTIC) << (point - 1)) + (-swing if word < 0 else swing)
-
-
-def _float_activation(value: Any, function: Any, unit: Any) -> Any:
-    if function == _RELU:
-        return max(value, 0.0)
-    if function == _STEP:
-        return 1.0 if value > 0 else 0.0
-    curve = math.tanh(value if function == _TANH else value / 2)
-    return (1 + curve) / 2 if function == _LOGISTIC else curve
-
-
-# Each takes a value in memory's own type, then (usually) the fraction bits and the largest word.
-_widened = _by_type(lambda value, p, q: value << p, _unchanged)
-_rounded = _by_type(_round, _unchanged)
-_kept = _by_type(_unrounded, _unchanged)
-_saturates = _by_type(_overflows, _never)
-_lost = _by_type(_vanishes, _never)
-_activated = _by_type(_word_activation, _float_activation)
-# These take any value of memory's type, to choose by; then a float, and the scale of a word.
-_stored = _by_type(
-    lambda value, p, q: np.int64(min(max(np.rint(p * q[0]), ~q[1]), q[1])), lambda value, p, q: p
-)
-_loaded = _by_type(lambda value, p, q: value / p, _unchanged)
 
 
 @jit
@@ -143,35 +71,35 @@ def run_step(
     for i in range(registers[STATES]):
         if math.isnan(state[i]) or math.isnan(reward):
             return False
-    point, top = registers[FRAC_BITS] & 63, (1 << (registers[WORD_BITS] - 1)) - 1
-    scale, like = float(1 << point), memory[0]
+    unit = (registers[FRAC_BITS] & 63, (1 << (registers[WORD_BITS] - 1)) - 1)
     for i in range(registers[STATES]):
-        memory[u(registers[STATE] + i)] = _stored(like, state[i], (scale, top))
-    memory[u(registers[REWARD])] = _stored(like, reward, (scale, top))
-    _execute(code, memory, registers, table, flags)
+        memory[u(registers[STATE] + i)] = word_like(memory[0], (*unit, state[i]))
+    memory[u(registers[REWARD])] = word_like(memory[0], (*unit, reward))
+    _execute(code, memory, registers, table, unit, flags)
     for i in range(registers[ACTIONS]):
-        action[i] = _loaded(memory[u(registers[ACTION] + i)], scale, 0)
+        action[i] = as_float(memory[u(registers[ACTION] + i)], unit)
     return True
 
 
-@_helper
-def _execute(code: Words, memory: Memory, registers: Words, table: Words, flags: int) -> None:
-    point, top = registers[FRAC_BITS] & 63, (1 << (registers[WORD_BITS] - 1)) - 1
-    unit, sums = (table, point, registers[OFFSET_BITS] & 63), registers[SUMS]
-    at = laps = saturations = lost = 0
+@inlined
+def _execute(
+    code: Words, memory: Memory, registers: Words, table: Words, unit: Unit, flags: int
+) -> None:
+    curve = (table, unit[0], registers[OFFSET_BITS] & 63)
+    lane_saturations = lost = lane_numbers() & 0
+    at = laps = saturations = 0
     while at < len(code):
         op = code[u(at)]
         op[VISITS] += 1
         at += 1
         routine = op[ROUTINE]
         if routine <= MAP_SCALAR:
-            overflowed, vanished = _map(op, memory, sums, point, top)
-            saturations += overflowed
-            lost += vanished
-        elif routine == DOT:
-            saturations += _dot(op, memory, point, top)
+            overflowed, vanished = _map(op, memory, unit, curve)
+            lane_saturations, lost = lane_saturations + overflowed, lost + vanished
         elif routine == MATVEC:
-            saturations += _matvec(op, memory, sums, point, top)
+            lane_saturations = lane_saturations + _matvec(op, memory, unit, curve)
+        elif routine <= SCALAR:
+            saturations += _reduce(op, memory, unit, curve)
         elif routine == BRANCH:
             if _branches(op, memory, flags, registers[u(CAPS + op[LOOP])]):
                 op[TAKEN] += 1
@@ -181,86 +109,92 @@ def _execute(code: Words, memory: Memory, registers: Words, table: Words, flags:
         elif routine == NOISE:
             for j in range(op[COLUMNS]):
                 sample = 0.0 if flags & _FROZEN_FLAG else _draw(registers)
-                memory[u(op[RESULT] + j)] = _stored(memory[0], sample, (float(1 << point), top))
-
-        function, result = op[FUNCTION], op[RESULT]
-        if function:
-            for i in range(result, result + op[RESULTS]):
-                memory[u(i)] = _activated(memory[u(i)], function, unit)
+                memory[u(op[RESULT] + j)] = word_like(memory[0], (*unit, sample))
         if op[REPEAT]:
             laps += 1
             if laps < registers[u(CAPS + op[LOOP])]:
                 at = op[TARGET]
             else:
                 laps = 0
-    registers[SATURATIONS] += saturations
-    registers[LOST_UPDATES] += lost
+    registers[SATURATIONS] += saturations + total(lane_saturations)
+    registers[LOST_UPDATES] += total(lost)
 
 
-@_helper
-def _map(op: Words, memory: Memory, sums: int, point: int, top: int) -> tuple[int, int]:
-    length, sign, shift = op[LENGTH], op[SIGN], op[C_SHIFT] & 63
+@inlined
+def _map(op: Words, memory: Memory, unit: Unit, curve: Any) -> Any:
     a, b, c, result = op[A], op[B], op[C], op[RESULT]
-    saturations = lost = 0
+    saturations = lost = lane_numbers() & 0
     for _ in range(op[COLUMNS]):
-        # Summing apart from the result lets an update in place be vectorised.
-        if op[ROUTINE] == MAP_VECTOR:
-            for i in range(length):
-                memory[u(sums + i)] = sign * memory[u(a + i)] * memory[u(b + i)]
-        else:
-            factor = sign * memory[u(b)]
-            for i in range(length):
-                memory[u(sums + i)] = memory[u(a + i)] * factor
-        for i in range(length):
-            product = memory[u(sums + i)]
-            lost += _lost(sign * product, point, top)
-            memory[u(sums + i)] = product + _widened(memory[u(c + i)], shift, 0)
-        saturations += _finish(op, memory, sums, result, point, top)
-        a, b, c, result = a + op[A_STEP], b + op[B_STEP], c + op[C_STEP], result + length
-    return saturations, lost * op[UPDATES]
+        i = 0
+        while i < op[LENGTH]:
+            if op[ROUTINE] == MAP_VECTOR:
+                product = load(memory, a + i) * load(memory, b + i)
+            else:
+                product = load(memory, a + i) * memory[u(b)]
+            if op[UPDATES]:
+                lost = lost + vanishes(product, unit)
+            overflowed = _finish(op, memory, product, c + i, result + i, i, unit, curve)
+            saturations, i = saturations + overflowed, i + WIDTH
+        a, b, c, result = a + op[A_STEP], b + op[B_STEP], c + op[C_STEP], result + op[RESULT_STEP]
+    return saturations, lost
 
 
-@_helper
-def _matvec(op: Words, memory: Memory, sums: int, point: int, top: int) -> int:
-    length, a, b, c, shift = op[LENGTH], op[A], op[B], op[C], op[C_SHIFT] & 63
-    for i in range(length):
-        memory[u(sums + i)] = _widened(memory[u(c + i)], shift, 0)
-    for _ in range(op[COLUMNS]):
-        factor = op[SIGN] * memory[u(b)]
-        for i in range(length):
-            memory[u(sums + i)] += memory[u(a + i)] * factor
-        a, b = a + length, b + op[B_STEP]
-    return _finish(op, memory, sums, op[RESULT], point, top)
-
-
-@_helper
-def _finish(op: Words, memory: Memory, sums: int, result: int, point: int, top: int) -> int:
-    length, keep, saturations = op[LENGTH], op[KEEP], 0
-    if keep:
-        for i in range(length):
-            memory[u(keep + i)] = _kept(memory[u(sums + i)], point, top)
-    for i in range(length):
-        total = memory[u(sums + i)]
-        saturations += _saturates(total, point, top)
-        memory[u(result + i)] = _rounded(total, point, top)
+@inlined
+def _matvec(op: Words, memory: Memory, unit: Unit, curve: Any) -> Any:
+    saturations, i = lane_numbers() & 0, 0
+    while i < op[LENGTH]:
+        a, b = op[A] + i, op[B]
+        products = load(memory, a) * memory[u(b)]
+        for _ in range(1, op[COLUMNS]):
+            a, b = a + op[A_STEP], b + op[B_STEP]
+            products = products + load(memory, a) * memory[u(b)]
+        overflowed = _finish(op, memory, products, op[C] + i, op[RESULT] + i, i, unit, curve)
+        saturations, i = saturations + overflowed, i + WIDTH
     return saturations
 
 
-@_helper
-def _dot(op: Words, memory: Memory, point: int, top: int) -> int:
-    length, a, b, c, saturations = op[LENGTH], op[A], op[B], op[C], 0
+@inlined
+def _finish(
+    op: Words, memory: Memory, products: Any, c: int, result: int, i: int, unit: Unit, curve: Any
+) -> Any:
+    """Complete the pack of results from element ``i`` on; return which of them saturated."""
+    used = lane_numbers() < op[LENGTH] - i
+    start = widened(load(memory, c), op[C_SHIFT] & 63)
+    sums = where(used, start - products if op[SIGN] < 0 else start + products, 0)
+    if op[KEEP]:
+        store(memory, op[KEEP] + i, kept(sums, unit))
+    words = rounded(sums, unit)
+    if op[FUNCTION]:
+        words = where(used, activated(words, (op[FUNCTION], *curve)), 0)
+    store(memory, result, words)
+    return saturates(sums, unit)
+
+
+@inlined
+def _reduce(op: Words, memory: Memory, unit: Unit, curve: Any) -> int:
+    a, b, c, saturations = op[A], op[B], op[C], 0
     for j in range(op[COLUMNS]):
-        products = memory[u(a)] * memory[u(b)]
-        for i in range(1, length):
-            products += memory[u(a + i)] * memory[u(b + i)]
-        total = _widened(memory[u(c)], point, 0) + op[SIGN] * products
-        saturations += _saturates(total, point, top)
-        memory[u(op[RESULT] + j)] = _rounded(total, point, top)
+        if op[ROUTINE] == DOT:
+            pack, i = load(memory, a) * load(memory, b), WIDTH
+            while i < op[LENGTH]:
+                pack, i = pack + load(memory, a + i) * load(memory, b + i), i + WIDTH
+            products = total(pack)
+        else:
+            products = memory[u(a)] * memory[u(b)]
+            for i in range(1, op[LENGTH]):
+                products += memory[u(a + i)] * memory[u(b + i)]
+        start = widened(memory[u(c)], unit[0])
+        sums = start - products if op[SIGN] < 0 else start + products
+        saturations += saturates(sums, unit)
+        word = rounded(sums, unit)
+        memory[u(op[RESULT] + j)] = (
+            activated(word, (op[FUNCTION], *curve)) if op[FUNCTION] else word
+        )
         a, b, c = a + op[A_STEP], b + op[B_STEP], c + op[C_STEP]
     return saturations
 
 
-@_helper
+@inlined
 def _clamp(op: Words, memory: Memory) -> None:
     for j in range(op[COLUMNS]):
         value, low = memory[u(op[A] + j * op[A_STEP])], memory[u(op[B] + j * op[B_STEP])]
@@ -268,7 +202,7 @@ def _clamp(op: Words, memory: Memory) -> None:
         memory[u(op[RESULT] + j)] = low if value < low else min(value, high)
 
 
-@_helper
+@inlined
 def _branches(op: Words, memory: Memory, flags: int, cap: int) -> bool:
     condition = op[CONDITION]
     if condition == _WITHIN:
@@ -285,7 +219,7 @@ def _branches(op: Words, memory: Memory, flags: int, cap: int) -> bool:
     return cap == 0
 
 
-@_helper
+@inlined
 def _draw(registers: Words) -> float:
     state = registers[NOISE_STATE]
     dropped = max(0, NOISE_FRAC_BITS - registers[FRAC_BITS])

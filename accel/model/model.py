@@ -12,6 +12,7 @@ from accel.kernels.ir import Buffer, Kernel, Path, Role, View
 from accel.kernels.values import initial_noise_state, initial_values, initial_words
 from accel.model import interpreter as vm
 from accel.model.lowering import Layout
+from accel.model.packs import WIDTH
 
 
 class Model:
@@ -31,8 +32,8 @@ class Model:
         format = kernel.format
         self._layout = layout = Layout(kernel)
         self._code = layout.code()
-        self._memory = np.zeros(layout.size, np.float64 if floating else np.int64)
-        self._memory[layout.ones : layout.sums] = 1 if floating else 1 << format.frac_bits
+        self._memory = _aligned_zeros(layout.size, np.float64 if floating else np.int64)
+        self._memory[layout.ones : layout.dropped] = 1 if floating else 1 << format.frac_bits
         self._registers = np.zeros(vm.CAPS + len(kernel.caps), np.int64)
         self._registers[vm.CAPS :] = kernel.caps
         for register, value in {
@@ -44,11 +45,11 @@ class Model:
             vm.REWARD: layout.span(kernel.reward).start,
             vm.ACTION: layout.span(kernel.action).start,
             vm.ACTIONS: kernel.action.columns,
-            vm.SUMS: layout.sums,
             vm.NOISE_STATE: initial_noise_state(seed),
         }.items():
             self._registers[register] = value
-        self.arrays = (self._code, self._memory, self._registers, tanh_table(format))
+        ends = tanh_table(format)
+        self.arrays = (self._code, self._memory, self._registers, np.diff(ends) << 32 | ends[:-1])
 
         values = initial_values(kernel, seed, worst_case=worst_case)
         for buffer in kernel.stored():
@@ -70,7 +71,7 @@ class Model:
 
     def raw(self, view: View | Buffer) -> NDArray[Any]:
         """Return a writable ``(length, columns)`` window on memory: words, unless ``floating``."""
-        return self._memory[self._layout.span(view)].reshape(view.columns, view.length).T
+        return self._memory[self._layout.span(view)].reshape(view.columns, -1).T[: view.length]
 
     def read(self, view: View | Buffer) -> Floats:
         """Return a copy of ``view``'s values."""
@@ -122,3 +123,9 @@ class Model:
         saturations, lost = self._registers[vm.SATURATIONS : vm.CAPS].tolist()
         self._code[:, vm.VISITS :] = self._registers[vm.SATURATIONS : vm.CAPS] = 0
         return Path(*path), {"saturations": saturations, "lost_updates": lost}
+
+
+def _aligned_zeros(size: int, dtype: Any) -> NDArray[Any]:
+    """Return zeros in which no pack straddles two cache lines."""
+    spare = np.zeros(size + WIDTH, dtype)
+    return spare[-spare.ctypes.data // spare.itemsize % WIDTH :][:size]
