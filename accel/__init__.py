@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from accel.costing import cost as cost
     from accel.design import Design as Design
     from accel.design import load_design as load_design
     from accel.errors import AccelError as AccelError
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AccelError": "accel.errors",
     "Design": "accel.design",
+    "cost": "accel.costing",
     "doctor": "accel.health",
     "load_design": "accel.design",
     "predict": "accel.prediction.run",

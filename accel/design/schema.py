@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from accel.design.budget import Budget, Energy
 from accel.design.controller import Actuator, Learning, Network
 from accel.design.hardware import Hardware
 from accel.design.interface import Interface
@@ -31,6 +32,8 @@ class Design(Section):
     plant: Plant = Field(default_factory=Plant)
     training: Training = Field(default_factory=Training)
     prediction: Prediction | None = None
+    budget: Budget = Field(default_factory=Budget)
+    energy: Energy = Field(default_factory=Energy)
 
     _folder: Path = Path()
 

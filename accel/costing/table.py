@@ -1,0 +1,102 @@
+"""Energy tables: what each kind of event costs in one technology."""
+
+from functools import cache
+from itertools import pairwise
+from math import log
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from accel.design.section import Section, read_toml, validate
+from accel.errors import AccelError
+
+TABLES = Path(__file__).parent / "tables"
+FORMAT_VERSION = 1
+# Far above any real figure, and low enough that no product of it overflows.
+MAX_VALUE = 1e9
+
+
+def _check_curve(points: dict[str, float]) -> dict[str, float]:
+    for size in points:
+        if not (size.isdecimal() and size == str(int(size)) and int(size)):
+            raise ValueError(f"each key is a size, such as 8 or 32, not {size!r:.40}")
+    energies = [points[size] for size in sorted(points, key=int)]
+    if len(energies) < 2:
+        raise ValueError("give the energy at two sizes or more")
+    if energies != sorted(energies) or energies[0] == 0 < energies[-1]:
+        raise ValueError("energies must not fall as sizes grow, and must be all 0 or all above 0")
+    return points
+
+
+Amount = Annotated[float, Field(ge=0, le=MAX_VALUE)]
+Curve = Annotated[dict[str, Amount], AfterValidator(_check_curve)]
+
+
+def scale(curve: Curve, size: float) -> float:
+    """Return the energy at ``size``, by the power law through the two nearest points."""
+    segments = list(pairwise(sorted((int(key), energy) for key, energy in curve.items())))
+    (low, low_pj), (high, high_pj) = next((s for s in segments if size <= s[1][0]), segments[-1])
+    return low_pj and low_pj * (high_pj / low_pj) ** (log(size / low) / log(high / low))
+
+
+class Logic(Section):
+    """Dynamic energy outside the memories."""
+
+    multiply_pj: Curve
+    """One product, by the width of a word in bits."""
+    add_pj: Curve
+    """One addition, by its width in bits."""
+    register_pj_per_bit: Amount
+    """Loading a flip-flop with new data."""
+    clock_pj_per_bit: Amount
+    """Clocking a flip-flop for one cycle."""
+
+
+class Memory(Section):
+    """Dynamic energy of an SRAM."""
+
+    access_bits: int = Field(ge=1, le=1 << 16)
+    """The width of the access that `access_pj` is for."""
+    access_pj: Curve
+    """One read or write, by the memory's size in bytes."""
+
+
+class Leakage(Section):
+    """Static power."""
+
+    logic_nw_per_flip_flop: Amount
+    """Of a flip-flop and its share of the gates."""
+    memory_nw_per_bit: Amount
+
+
+class EnergyTable(Section):
+    """One technology's figures, and where they come from."""
+
+    format: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    name: str = Field(min_length=1, max_length=200)
+    source: str = Field(min_length=1, max_length=4000)
+    logic: Logic
+    memory: Memory
+    leakage: Leakage
+
+
+def load_table(name: str | Path = "45nm", folder: Path = Path()) -> EnergyTable:
+    """Return a built-in table, or read a file; a relative path starts at ``folder``."""
+    built_in = _built_in_names()
+    if name in built_in:
+        return _built_in(str(name))
+    path = folder / name
+    if not path.is_file():
+        raise AccelError(f"no energy table named {name} (built in: {', '.join(built_in)})")
+    return validate(EnergyTable, read_toml(path), str(path))
+
+
+@cache
+def _built_in_names() -> list[str]:
+    return sorted(path.stem for path in TABLES.glob("*.toml"))
+
+
+@cache
+def _built_in(name: str) -> EnergyTable:
+    return validate(EnergyTable, read_toml(TABLES / f"{name}.toml"), name)
