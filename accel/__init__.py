@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from accel.errors import AccelError as AccelError
     from accel.health import doctor as doctor
     from accel.prediction.run import predict as predict
+    from accel.synthesis.flow import synth as synth
 
 # Imported on first use: Numba, Amaranth and Gymnasium each take longer than `accel --help` may.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "doctor": "accel.health",
     "load_design": "accel.design",
     "predict": "accel.prediction.run",
+    "synth": "accel.synthesis.flow",
 }
 __all__ = sorted(_HOMES)
 

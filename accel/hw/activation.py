@@ -1,14 +1,18 @@
 """The activation unit: a table of tanh, and linear interpolation."""
 
-from amaranth import Const, Module, Mux, Signal, signed
+from amaranth import Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.arithmetic import one, one_of
 from accel.hw.beat import delay, named, pipe
 from accel.isa.codes import Function
-from accel.isa.format import TABLE_GUARD_BITS, Format, tanh_table
+from accel.isa.format import TABLE_GUARD_BITS, Format, Words, tanh_table
 from accel.isa.instruction import code_bits
+
+# With words that fit one DSP block, a block RAM feeding the interpolator would be the slowest path
+# on the chip. The table of rises is then small, so it is built from logic.
+_ONE_DSP_BITS = 18
 
 
 class Activation(wiring.Component):
@@ -31,13 +35,6 @@ class Activation(wiring.Component):
         offset_bits = format.table_offset_bits
         position_bits = offset_bits + format.table_index_bits
         ends = tanh_table(format)
-        bases, rises = ends[:-1].tolist(), (ends[1:] - ends[:-1]).tolist()
-        base_bits, rise_bits = max(bases).bit_length(), max(rises).bit_length()
-        rows = [base | rise << base_bits for base, rise in zip(bases, rises, strict=True)]
-        m.submodules.tanh_table = table = memory.Memory(
-            shape=base_bits + rise_bits, depth=len(rows), init=rows
-        )
-        segment = table.read_port()
 
         active = named(m, self.function.any(), "active")
         magnitude = named(m, abs(word), "magnitude")
@@ -45,11 +42,16 @@ class Activation(wiring.Component):
             m, Mux(self.function == Function.TANH, magnitude << 1, magnitude), "doubled"
         )
         position = Signal(position_bits)
-        m.d.comb += [
-            position.eq(Mux((doubled >> position_bits).any(), -1, doubled)),
-            segment.addr.eq(position[offset_bits:]),
-            segment.en.eq(active),
-        ]
+        m.d.comb += position.eq(Mux((doubled >> position_bits).any(), -1, doubled))
+        segment = position[offset_bits:]
+        bases, rises = ends[:-1], ends[1:] - ends[:-1]
+        if format.word_bits > _ONE_DSP_BITS:
+            base_bits = int(bases[-1]).bit_length()
+            both = _lookup(m, "tanh_segments", bases | rises << base_bits, segment, active)
+            base_1, rise_1 = both[:base_bits], both[base_bits:]
+        else:
+            base_1 = _lookup(m, "tanh_bases", bases, segment, active)
+            rise_1 = _lookup(m, "tanh_rises", rises, segment, active, rom_style="logic")
         function_1 = pipe(m, self.function, "function_1")
         offset_1 = delay(m, position[:offset_bits], "offset_1", active)
         word_1 = delay(m, word, "word_1", active)
@@ -57,8 +59,8 @@ class Activation(wiring.Component):
         active_1 = named(m, function_1.any(), "active_1")
         logistic_1 = named(m, function_1 == Function.LOGISTIC, "logistic_1")
         half = Mux(logistic_1, 1 << TABLE_GUARD_BITS, 1 << (TABLE_GUARD_BITS - 1))
-        base_2 = delay(m, segment.data[:base_bits] + half, "base_2", active_1)
-        rise_2 = delay(m, (segment.data[base_bits:] * offset_1)[offset_bits:], "rise_2", active_1)
+        base_2 = delay(m, base_1 + half, "base_2", active_1)
+        rise_2 = delay(m, (rise_1 * offset_1)[offset_bits:], "rise_2", active_1)
         negative_2 = delay(m, word_1[-1], "negative_2", active_1)
         logistic_2 = delay(m, logistic_1, "logistic_2", active_1)
         tanh_2 = delay(m, function_1 < Function.LOGISTIC, "tanh_2", active_1)
@@ -75,3 +77,13 @@ class Activation(wiring.Component):
         swing = named(m, one_of([(tanh_2, curve), (logistic_2, curve >> 1)]), "swing")
         m.d.comb += self.result.eq(centre_2 + (swing ^ negative_2.as_signed()) + negative_2)
         return m
+
+
+def _lookup(m: Module, name: str, rows: Words, index: Value, enable: Value, **attrs: str) -> Value:
+    """Return ``rows[index]`` one cycle later."""
+    m.submodules[name] = table = memory.Memory(
+        shape=int(rows.max()).bit_length(), depth=len(rows), init=rows.tolist(), attrs=attrs
+    )
+    port = table.read_port()
+    m.d.comb += [port.addr.eq(index), port.en.eq(enable)]
+    return port.data

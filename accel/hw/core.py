@@ -127,7 +127,9 @@ class Core(wiring.Component):
         }
         holds = Cat((stage_m.condition == code) & test for code, test in conditions.items()).any()
         deciding = named(m, stage_m.valid & ~drop, "deciding")
-        failing = named(m, deciding & stage_m.illegal | self.abort & self.busy & ~a_stop, "failing")
+        stopping = pipe(m, a_stop, "stopping")
+        aborting = named(m, self.abort & self.busy & ~a_stop & ~stopping, "aborting")
+        failing = named(m, deciding & stage_m.illegal | aborting, "failing")
         m.d.sync += [
             a_jump.eq(deciding & ~failing & (stage_m.op == Op.BRANCH) & holds),
             a_stop.eq(failing | deciding & (stage_m.op == Op.HALT)),
@@ -137,7 +139,6 @@ class Core(wiring.Component):
             m.d.sync += a.valid.eq(0)
 
         acting = Signal()
-        stopping = pipe(m, a_stop, "stopping")
         m.d.sync += [self.done.eq(stopping), self.fault.eq(pipe(m, a_fault, "faulting"))]
         with m.If(starting):
             m.d.sync += [self.busy.eq(1), acting.eq(1), flags.eq(self.start.payload)]

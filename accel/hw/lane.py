@@ -123,6 +123,7 @@ class Lane(wiring.Component):
                 read=(reader.enable & reading, reader.address),
                 write=(writer.enable & active, writer.address, word),
                 init=self._weights if space == Space.WEIGHT else (),
+                block=space in (Space.WEIGHT, Space.VECTOR),
             )
         a_result = named(m, control.a_result & a_active, "a_result")
         sources["result"] = delay(m, accumulator.word, "result", a_result)

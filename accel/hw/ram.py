@@ -15,15 +15,16 @@ def ram(
     read: tuple[Value, Value],
     write: tuple[Value, Value, Value],
     init: Sequence[int] = (),
+    block: bool = False,
 ) -> Value:
     """Return the word at ``read = (enable, address)``, a cycle later; it holds while not enabled.
 
     ``write`` is ``(enable, address, word)``. A read of the word being written is never used, as
     forwarding covers it; ``no_rw_check`` tells synthesis to spend nothing on that case.
+    ``block`` asks for block RAM even where synthesis would choose logic.
     """
-    m.submodules[name] = store = memory.Memory(
-        shape=shape, depth=depth, init=init, attrs={"no_rw_check": 1}
-    )
+    attrs = {"no_rw_check": 1} | ({"ram_style": "block"} if block else {})
+    m.submodules[name] = store = memory.Memory(shape=shape, depth=depth, init=init, attrs=attrs)
     reader, writer = store.read_port(), store.write_port()
     m.d.comb += [reader.en.eq(read[0]), reader.addr.eq(read[1])]
     m.d.comb += [writer.en.eq(write[0]), writer.addr.eq(write[1]), writer.data.eq(write[2])]

@@ -1,0 +1,1 @@
+"""Does it fit, and how fast does it run? Synthesis, placement and routing for FPGAs."""
