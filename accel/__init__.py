@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from accel.health import doctor as doctor
     from accel.prediction.run import predict as predict
     from accel.synthesis.flow import synth as synth
+    from accel.training.design_file import init as init
+    from accel.training.policy import load_policy as load_policy
+    from accel.training.trainer import train as train
+    from accel.training.tuning import tune as tune
+    from accel.verification.run import verify as verify
 
 # Imported on first use: Numba, Amaranth and Gymnasium each take longer than `accel --help` may.
 _HOMES = {
@@ -18,9 +23,14 @@ _HOMES = {
     "Design": "accel.design",
     "cost": "accel.costing",
     "doctor": "accel.health",
+    "init": "accel.training.design_file",
     "load_design": "accel.design",
+    "load_policy": "accel.training.policy",
     "predict": "accel.prediction.run",
     "synth": "accel.synthesis.flow",
+    "verify": "accel.verification.run",
+    "train": "accel.training.trainer",
+    "tune": "accel.training.tuning",
 }
 __all__ = sorted(_HOMES)
 

@@ -56,7 +56,7 @@ def tools_folder() -> Path:
 def find_tool(name: str) -> Installation | None:
     """Return the first usable copy of one of ``TOOLS``: on the PATH, or else fetched."""
     tool = TOOLS[name]
-    for entry in [*os.get_exec_path(), tools_folder() / name / "bin"]:
+    for entry in [*os.get_exec_path(), str(tools_folder() / name / "bin")]:
         folder = Path(entry).absolute()
         if all(shutil.which(folder / program) for program in tool.programs):
             version = _version(folder / tool.programs[0], tool.version_option)

@@ -1,4 +1,4 @@
-"""Simulator builds, cached by all that goes into them."""
+"""Building simulators, and caching the slow builds by all that goes into them."""
 
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -7,26 +7,30 @@ from pathlib import Path
 from filelock import FileLock
 
 from accel.errors import AccelError
-from accel.files import cache_folder, digest
+from accel.files import cache_folder, digest, write_atomically
+from accel.progress import progress
+
+Files = Mapping[str, str | bytes]
 
 
 class SimulationError(Exception):
-    """The hardware or its simulator misbehaved: an X, a hang, a bus error or a crash."""
+    """The hardware or its simulator misbehaved: an X, a hang or a crash."""
 
 
-def cached_build(
-    files: Mapping[str, str | bytes], key: object, build: Callable[[Path], None]
-) -> Path:
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+
+
+def cached_build(label: str, files: Files, key: object, build: Callable[[Path], None]) -> Path:
     """Return a folder that holds ``files`` and in which ``build`` has succeeded."""
-    name = digest(repr((key, [(name, digest(content)) for name, content in files.items()])))[:24]
-    folder = cache_folder("simulations", name)
+    contents = {name: digest(content) for name, content in files.items()}
+    folder = cache_folder("simulators", digest(repr((key, contents)))[:24])
     with FileLock(folder / "lock"):
         if not (folder / "built").exists():
-            for name, content in files.items():
-                (folder / name).write_bytes(
-                    content.encode() if isinstance(content, str) else content
-                )
-            build(folder)
+            write_files(folder, files)
+            with progress(label):
+                build(folder)
             (folder / "built").touch()
     return folder
 
@@ -35,12 +39,15 @@ def run_build_step(
     title: str, command: Sequence[str], folder: Path, environment: Mapping[str, str] | None = None
 ) -> None:
     """Run ``command`` in ``folder``. If it fails, raise with the line that says why."""
-    log = folder / "build.log"
-    with log.open("wb") as output:
-        status = subprocess.call(
-            command, cwd=folder, env=environment, stdout=output, stderr=subprocess.STDOUT
-        )
-    if status:
-        lines = log.read_text(errors="replace").splitlines() or [f"exit status {status}"]
-        reason = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise AccelError(f"{title} cannot compile the Verilog: {reason.strip():.300} (see {log})")
+    run = subprocess.run(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    if run.returncode:
+        reason = first_error(run.stdout) or f"exit status {run.returncode}"
+        raise AccelError(f"{title} cannot compile the Verilog: {reason}")
+
+
+def first_error(log: bytes) -> str:
+    """Return the first line of ``log`` that speaks of an error, or else its last."""
+    lines = log.decode(errors="replace").strip().splitlines() or [""]
+    return next((line for line in lines if "error" in line.lower()), lines[-1]).strip()[:300]

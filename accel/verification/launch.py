@@ -17,10 +17,10 @@ from find_libpython import find_libpython
 
 from accel.errors import AccelError
 from accel.tools import require_tool
-from accel.verification.builds import SimulationError, cached_build, run_build_step
+from accel.verification.builds import SimulationError, cached_build, run_build_step, write_files
 
 LOG = "simulator.log"
-WAVEFORM = "waves.vcd"
+WAVEFORMS = {"icarus": "waves.fst", "verilator": "waves.vcd"}
 _RESULTS = "results.xml"
 
 
@@ -38,12 +38,15 @@ def start_bench(
 ) -> subprocess.Popen[bytes]:
     """Build ``verilog`` and start the cocotb tests of ``module`` on it, in ``folder``.
 
-    ``options`` go to the simulator's compiler. ``folder`` gets ``LOG``, and ``WAVEFORM`` if asked.
+    ``options`` go to the simulator's compiler. ``folder`` gets ``LOG``, and a waveform if asked.
     """
     library = find_libpython()
     if library is None:
         raise AccelError("cocotb needs Python's shared library; `accel doctor` says how to get it")
-    command = {"icarus": _icarus, "verilator": _verilator}[simulator](verilog, top, waves, options)
+    if simulator == "icarus":
+        command = _icarus(verilog, top, waves, options, folder)
+    else:
+        command = _verilator(verilog, top, waves, options)
     # Users' settings for their own benches could select no test, or turn an X into a number.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("COCOTB_")}
     settings = {
@@ -103,22 +106,21 @@ def run_bench(
     return passed
 
 
-def _icarus(verilog: str | bytes, top: str, waves: bool, options: Sequence[str]) -> list[str]:
+def _icarus(
+    verilog: str | bytes, top: str, waves: bool, options: Sequence[str], folder: Path
+) -> list[str]:
     icarus = require_tool("icarus")
-    dump = f'initial begin $dumpfile("{WAVEFORM}"); $dumpvars(0, {top}); end'
+    dump = f'initial begin $dumpfile("{WAVEFORMS["icarus"]}"); $dumpvars(0, {top}); end'
     files = {
         "design.v": verilog,
-        # vvp's -none option turns the dump off, so one build serves with and without it.
-        "dump.v": f"module waveform_dump; {dump} endmodule\n",
+        "dump.v": f"module waveform_dump; {dump * waves} endmodule\n",
         "timescale.f": "+timescale+1ns/1ps\n",
     }
+    write_files(folder, files)
     command = [icarus.program("iverilog"), "-g2012", *options, "-f", "timescale.f", "-o", "sim.vvp"]
     command += ["-s", top, "-s", "waveform_dump", "design.v", "dump.v"]
-    built = cached_build(
-        files, (icarus, command), lambda folder: run_build_step("Icarus", command, folder)
-    )
-    run = [icarus.program("vvp"), "-n", "-m", config.lib_entry("vpi", "icarus")]
-    return [*run, str(built / "sim.vvp"), "-vcd" if waves else "-none"]
+    run_build_step("Icarus", command, folder)
+    return [icarus.program("vvp"), "-n", "-m", config.lib_entry("vpi", "icarus"), "sim.vvp", "-fst"]
 
 
 def _verilator(verilog: str | bytes, top: str, waves: bool, options: Sequence[str]) -> list[str]:
@@ -141,5 +143,7 @@ def _verilator(verilog: str | bytes, top: str, waves: bool, options: Sequence[st
         (folder / "cocotb").symlink_to(config.libs_dir)
         run_build_step("Verilator", command, folder, verilator.environment())
 
-    built = cached_build(files, (verilator, command, config.libs_dir), build)
-    return [str(built / "sim"), *["--trace", "--trace-file", WAVEFORM] * waves]
+    built = cached_build(
+        "Building with Verilator", files, (verilator, command, config.libs_dir), build
+    )
+    return [str(built / "sim"), *["--trace", "--trace-file", WAVEFORMS["verilator"]] * waves]

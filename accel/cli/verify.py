@@ -1,0 +1,50 @@
+"""``accel verify``"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from accel.cli.common import Outcome, design_command, force_option
+
+if TYPE_CHECKING:
+    from accel.design import Design
+
+_PATH = click.Path(path_type=Path)
+
+
+@design_command
+@click.option("--steps", type=int, help="Steps to run.  [default: 3 to 40, by the design's size]")
+@click.option("--seed", default=0, show_default=True, help="Draws weights, noise and samples.")
+@click.option("--worst-case", is_flag=True, help="Run every loop to its cap.")
+@click.option("--rtl", type=_PATH, help="Check this Verilog file in place of a fresh one.")
+@click.option(
+    "--sim",
+    type=click.Choice(["icarus", "verilator", "compiled"]),
+    default="icarus",
+    show_default=True,
+    help="compiled is for long runs and large designs.",
+)
+@click.option("--checkpoint", type=_PATH, help="Start from these trained weights.")
+@click.option("-o", "--output", type=_PATH, help="Folder for a failure's waveform.")
+@force_option
+def command(design: "Design", **options: Any) -> Outcome:
+    """Run the Verilog beside the model, and compare every bit and cycle."""
+    from accel.verification.run import verify
+
+    result = verify(design, **options)
+    if result.failure is None:
+        return Outcome(result.as_dict(), str(result), result.passed)
+    replay = _replay(click.get_current_context().params, max(result.failure.step, 1))
+    return Outcome(result.as_dict() | {"replay": replay}, f"{result}\n  replay: {replay}", False)
+
+
+def _replay(given: dict[str, Any], steps: int) -> str:
+    words = ["accel", "verify", given["design"], "--steps", steps]
+    for setting in given["settings"]:
+        words += ["--set", setting]
+    for name in ("seed", "sim", "rtl", "checkpoint"):
+        if given[name] is not None:
+            words += [f"--{name}", given[name]]
+    return shlex.join(map(str, words + ["--worst-case"] * given["worst_case"]))
