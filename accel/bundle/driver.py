@@ -49,7 +49,6 @@ class Driver:
     def __init__(self, bus: Bus, register_map: Mapping[str, Any]) -> None:
         self.bus, self.map = bus, register_map
         self.timeout_cycles: int = register_map["worst_step_cycles"] + _SLACK_CYCLES
-        self._awaited: int | None = None
         for name in ("identity", "build"):
             if (found := self.read_register(name)) != register_map[name]:
                 raise DriverError(
@@ -68,10 +67,10 @@ class Driver:
         return np.asarray(words, np.float64) / 2.0 ** self.map["frac_bits"]
 
     def load(self, image: Mapping[str, Any]) -> None:
-        """Load the program, and restore the state that ``image`` starts from."""
+        """Switch the stream port off, load the program, and restore the state in ``image``."""
         if image["format"] > IMAGE_FORMAT or image["build"] != self.map["build"]:
             raise DriverError("this image was generated for other hardware or a newer driver")
-        self._require_idle()
+        self.stream(False)
         window = self.map["windows"]["program"]
         for row, words in enumerate(image["program"]):
             self.bus.write(window["address"] + row * window["row_bytes"], words)
@@ -79,7 +78,7 @@ class Driver:
 
     def save(self) -> dict[str, Any]:
         """Return all that later steps depend on, as plain lists and numbers that JSON can hold."""
-        self._require_idle()
+        self._require_stopped()
         return {
             "format": IMAGE_FORMAT,
             "caps": [self.read_register(name) for name in self.map["caps"]],
@@ -96,15 +95,13 @@ class Driver:
         }
         if missing := self.map["buffers"].keys() - buffers.keys():
             raise DriverError(f"the saved state has no {min(missing)}")
-        self._require_idle()
+        self._require_stopped()
         for name, words in buffers.items():
             self._write_words(self._buffer(name), words)
         self.set_caps(*saved["caps"])
         self.write_register("noise_state", saved["noise_state"])
         self.freeze(saved["frozen"])
         self.clear(*self.map["registers"]["irq_enable"]["bits"])
-        # The hardware may have been reset since the interrupt was last set up.
-        self._awaited = None
 
     def step(self, state: ArrayLike, reward: ArrayLike = 0, flags: int = 0) -> Words:
         """Run a whole step and return its action. ``reward`` was earned on the way to ``state``."""
@@ -133,8 +130,7 @@ class Driver:
     def abort(self) -> None:
         """End the running step. Its updates may be half done: restore a saved state afterwards."""
         self.write_register("abort", 1)
-        if self.status()["busy"]:
-            self._await_irq("done")
+        self._finish()
         self.clear("fault")
 
     def freeze(self, frozen: bool = True) -> None:
@@ -142,10 +138,12 @@ class Driver:
         self._set_control("freeze", frozen)
 
     def stream(self, enabled: bool = True) -> None:
-        """Take samples from the stream port. A step that is under way still finishes."""
+        """Take samples from the stream port. Switching it off waits for the running step."""
         if enabled and not self.map["stream"]:
             raise DriverError("this hardware has no stream port; set interface.stream")
         self._set_control("stream", enabled)
+        if not enabled:
+            self._finish()
 
     def set_caps(self, critic: int, actor: int) -> None:
         """Set both loops' caps, and lengthen the timeout if they are above the design's."""
@@ -174,12 +172,12 @@ class Driver:
 
     def read_buffer(self, name: str) -> Words:
         """Return a weight matrix, a setting or a piece of state, shaped ``(length, columns)``."""
-        self._require_idle()
+        self._require_stopped()
         return self._read_words(self._buffer(name))
 
     def write_buffer(self, name: str, words: ArrayLike) -> None:
         shaped = self._shaped(self._buffer(name), np.atleast_2d(words), name)
-        self._require_idle()
+        self._require_stopped()
         self._write_words(self._buffer(name), shaped)
 
     def status(self) -> dict[str, bool]:
@@ -207,11 +205,19 @@ class Driver:
         if self.status()["busy"]:
             raise DriverError("the last step has not ended; wait for it first")
 
+    def _require_stopped(self) -> None:
+        # The stream port could start a step between two transfers, and tear what they move.
+        if self.map["stream"] and self.read_register("control") & self._mask("control", "stream"):
+            raise DriverError("the stream port is on; call stream(False) first")
+        self._require_idle()
+
+    def _finish(self) -> None:
+        if self.status()["busy"]:
+            self._await_irq("done")
+
     def _await_irq(self, event: str) -> dict[str, bool]:
         mask = self._mask("irq_enable", *{event, "done"})
-        if mask != self._awaited:
-            self.write_register("irq_enable", mask)
-            self._awaited = mask
+        self.write_register("irq_enable", mask)
         if not self.bus.wait_irq(self.timeout_cycles):
             raise DriverError(f"no {event} interrupt came within {self.timeout_cycles:,} cycles")
         return self.status()

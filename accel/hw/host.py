@@ -1,6 +1,6 @@
 """The registers and memory windows, and the interlock that keeps the host off a running core."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,10 +13,12 @@ from accel.hw.stream import Feeder, sample_layout
 from accel.isa import registers
 from accel.isa.codes import Flag, Space
 from accel.isa.counters import COUNTERS
+from accel.isa.instruction import BUS_BITS
 from accel.isa.machine import CAP_BITS
 from accel.isa.registers import CAP_REGISTERS, HOST_SPACES, REGISTERS, Response
 
-_GUARDED = ("start", "noise_state", *CAP_REGISTERS)
+Writes = dict[str, Signal]
+"""A pulse for each register, and for ``program`` and ``memory``, when a write is accepted."""
 
 
 def _bits(register: str) -> data.StructLayout:
@@ -24,12 +26,12 @@ def _bits(register: str) -> data.StructLayout:
 
 
 class Host(wiring.Component):
-    """Answers every request, two cycles later unless it has to wait for an idle core's datapath.
+    """Answers each request in the next cycle, unless it has to go through the core's datapath.
 
     Members
     -------
-    core : Out
-        The core's signature, flipped. All that goes to the core comes from a register.
+    core : In
+        All that goes to the core comes from a register.
     action : Out
         The last whole action.
     samples, actions
@@ -52,134 +54,93 @@ class Host(wiring.Component):
             members["samples"] = In(stream.Signature(data.StructLayout(sample)))
             members["actions"] = Out(stream.Signature(0))
         super().__init__(members)
-        self._busy = Signal(name="busy")
-        self._irq_enable = Signal(_bits("irq_enable"), name="irq_enable")
-        self._control = Signal(
-            _bits("control"), name="control", init={"stream": build.contents is not None}
-        )
+        self._at = AddressDecoder(build.machine)
+        self._irq_enable = Signal(_bits("irq_enable"))
+        self._control = Signal(_bits("control"), init={"stream": build.contents is not None})
+        self._busy = Signal()
+        # The decoded request is being decided on, or waits for the core.
+        self._deciding = Signal()
+        self._waiting = Signal()
+        # A word of a sample was refused, so the rest of that sample must not start a step.
+        self._torn = Signal()
+        # Driven by the bus, and by the stream port while it feeds a sample in.
+        self._incoming = Signal(BUS_BITS)
+        self._stores = Signal()
+        self._claims = Signal()
+        self._starts = Signal()
+        self._flags = Signal(len(Flag))
+        self._late = Signal()
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        core, request, busy, events = self.core, self.request, self._busy, self.events
-        m.submodules.addresses = at = AddressDecoder(self._build.machine)
-        m.d.comb += at.address.eq(request.address)
-        deciding = pipe(m, request.valid, "deciding")
-        memory = named(m, Cat(at.window[s.name.lower()] for s in HOST_SPACES).any(), "memory")
-        # Set when a word of a sample was refused: the rest of that sample must not start a step.
-        torn = Signal()
-        # A step started by the host would change an action that the stream port has on offer.
-        streaming = self._control.stream | self.actions.valid if self._build.stream else 0
-
-        mapped = named(m, at.word.as_value().any() | at.window.as_value().any(), "mapped")
-        whole = pipe(m, request.write & request.strobes.all(), "whole")
-        empty = pipe(m, request.write & ~request.strobes.any(), "empty")
-        no_noise = pipe(m, ~request.word.any(), "no_noise")
-        no_cap = pipe(m, request.word[CAP_BITS:].any(), "no_cap")
-        may_write = {name: at.word[name] for name in REGISTERS if "w" in REGISTERS[name].access}
-        may_write |= {name: at.word[name] & ~busy for name in _GUARDED}
-        may_write |= {name: may_write[name] & ~no_cap for name in CAP_REGISTERS}
-        may_write["noise_state"] &= ~no_noise
-        may_write["start"] &= ~torn & ~streaming
-        may_write |= {"program": at.window.program & ~busy, "memory": memory & ~busy}
-        writing = named(m, deciding & whole, "writing")
-        writes = {
-            name: named(m, writing & may, f"writes_{name}") for name, may in may_write.items()
-        }
-        reads_memory = named(m, deciding & ~request.write & may_write["memory"], "reads_memory")
-        write_only = Cat(at.word[name] for name in REGISTERS if REGISTERS[name].access == "w")
-        readable = at.word.as_value().any() & ~write_only.any()
-        allowed = Mux(
-            request.write,
-            empty | whole & Cat(may_write.values()).any(),
-            readable | may_write["memory"],
-        )
-
-        # Waiting for the core to take an access or a start, or to answer a read.
-        waiting = Signal()
-        defers = named(m, writes["memory"] | writes["start"] | reads_memory, "defers")
-        taken = core.start.valid & core.start.ready | core.access.valid & core.access.ready
-        served = named(m, waiting & Mux(request.write, taken, core.read_valid), "served")
-        m.d.sync += waiting.eq(defers | waiting & ~served)
-        refusal = Mux(mapped, Response.SLVERR, Response.DECERR)
-        m.d.comb += [
-            self.reply.valid.eq(deciding & ~defers | served),
-            self.reply.response.eq(Mux(waiting | allowed, Response.OKAY, refusal)),
-            self.reply.word.eq(self._read(m, at, waiting)),
-        ]
-
-        m.d.sync += [
-            core.abort.eq(writes["abort"]),
-            core.noise_load.eq(writes["noise_state"]),
-            core.program.enable.eq(writes["program"]),
-            core.program.address.eq(at.row),
-            core.program.part.eq(at.column),
-        ]
-        m.d.comb += [core.noise_seed.eq(request.word), core.program.word.eq(request.word)]
+        m.submodules.addresses = self._at
+        m.d.comb += self._at.address.eq(self.request.address)
+        m.d.sync += self._deciding.eq(self.request.valid)
+        writes = self._answer(m)
         self._hold_settings(m, writes)
-
-        with m.If(core.access.ready):
-            m.d.sync += core.access.valid.eq(0)
-        with m.If(core.start.ready):
-            m.d.sync += core.start.valid.eq(0)
-        with m.If(core.done):
-            m.d.sync += busy.eq(0)
-        with m.If(core.action_valid):
-            m.d.sync += self.action.eq(core.action)
-
-        incoming, stores = Signal(signed(len(request.word))), Signal()
-        starts, flags, late = Signal(), Signal(len(Flag)), Signal()
-        refused = named(m, writing & busy, "refused")
-        m.d.comb += [
-            incoming.eq(request.word),
-            stores.eq(writes["memory"]),
-            starts.eq(writes["start"]),
-            flags.eq(request.word),
-            late.eq(refused & (at.word.start | at.window.scalar)),
-        ]
-        space = one_of((at.window[each.name.lower()], each) for each in HOST_SPACES)
-        with m.If(deciding & ~busy):
-            m.d.sync += [
-                core.access.valid.eq(writes["memory"] | reads_memory),
-                core.access.payload.write.eq(request.write),
-                core.access.payload.space.eq(space),
-                core.access.payload.row.eq(at.row),
-                core.access.payload.lane.eq(at.column),
-            ]
         if self._build.stream:
-            self._stream(m, ~deciding & ~waiting, incoming, stores, starts, flags, late)
-
-        word_bits = self._build.machine.format.word_bits
-        top = incoming[word_bits - 1 :]
-        clips = named(m, top.any() & ~top.all(), "clips")
-        limit = Cat((~incoming[-1]).replicate(word_bits - 1), incoming[-1])
-        with m.If(~core.access.valid | core.access.ready):
-            m.d.sync += core.access.payload.word.eq(Mux(clips, limit, incoming))
-        with m.If(starts):
-            frozen = Mux(self._control.freeze, int(Flag.FROZEN), 0)
-            m.d.sync += [core.start.valid.eq(1), core.start.payload.eq(flags | frozen), busy.eq(1)]
-
-        raised = {
-            "done": core.done,
-            "action": core.action_valid,
-            "fault": core.fault,
-            "overrun": late,
-            "clipped": stores & clips,
-        }
-        cleared = Signal.like(events)
-        m.d.comb += cleared.eq(Mux(writes["status"], request.word, 0))
-        with m.If(starts):
-            m.d.comb += [cleared.done.eq(1), cleared.action.eq(1)]
-        m.d.sync += [
-            events[name].eq(events[name] & ~cleared[name] | raised[name]) for name in raised
-        ]
-        m.d.sync += self.irq.eq((events.as_value() & self._irq_enable.as_value()).any())
-        with m.If(refused & at.window.scalar):
-            m.d.sync += torn.eq(1)
-        with m.Elif(writing & at.word.start | cleared.overrun):
-            m.d.sync += torn.eq(0)
+            self._stream(m)
+        clipped = self._run_core(m)
+        self._raise_events(m, writes, clipped)
         return m
 
-    def _read(self, m: Module, at: AddressDecoder, waiting: Signal) -> Value:
+    def _answer(self, m: Module) -> Writes:
+        core, request, at, busy = self.core, self.request, self._at, self._busy
+        memory = Cat(at.window[space.name.lower()] for space in HOST_SPACES).any()
+        whole = pipe(m, request.write & request.strobes.all(), "whole")
+        empty = pipe(m, request.write & ~request.strobes.any(), "empty")
+        is_seed = pipe(m, request.word.any(), "is_seed")
+        is_cap = pipe(m, ~request.word[CAP_BITS:].any(), "is_cap")
+        # A step started by the host would change an action that the stream port has on offer.
+        streaming = self._control.stream | self.actions.valid if self._build.stream else Const(0)
+
+        open_to = {name: at.word[name] for name in REGISTERS if "w" in REGISTERS[name].access}
+        open_to |= {name: at.word[name] & ~busy & is_cap for name in CAP_REGISTERS}
+        open_to |= {
+            "noise_state": at.word.noise_state & ~busy & is_seed,
+            "start": at.word.start & ~busy & ~self._torn & ~streaming,
+            "program": at.window.program & ~busy,
+            "memory": named(m, memory & ~busy, "memory_open"),
+        }
+        write_only = Cat(at.word[name] for name in REGISTERS if REGISTERS[name].access == "w")
+        readable = at.word.as_value().any() & ~write_only.any() | open_to["memory"]
+        allowed = Mux(request.write, empty | whole & Cat(open_to.values()).any(), readable)
+        mapped = named(m, at.word.as_value().any() | at.window.as_value().any(), "mapped")
+
+        writing = named(m, self._deciding & whole, "writing")
+        writes = {key: named(m, writing & test, f"writes_{key}") for key, test in open_to.items()}
+        reads_memory = self._deciding & ~request.write & open_to["memory"]
+        accesses = named(m, writes["memory"] | reads_memory, "accesses")
+        defers = named(m, accesses | writes["start"], "defers")
+        taken = core.start.valid & core.start.ready | core.access.valid & core.access.ready
+        served = named(m, self._waiting & Mux(request.write, taken, core.read_valid), "served")
+        refusal = Mux(mapped, Response.SLVERR, Response.DECERR)
+        m.d.sync += self._waiting.eq(defers | self._waiting & ~served)
+        m.d.comb += [
+            self.reply.valid.eq(self._deciding & ~defers | served),
+            self.reply.response.eq(Mux(self._waiting | allowed, Response.OKAY, refusal)),
+            self.reply.word.eq(self._read()),
+            self._incoming.eq(request.word),
+            self._stores.eq(writes["memory"]),
+            self._claims.eq(writes["start"]),
+            self._starts.eq(writes["start"]),
+            self._flags.eq(request.word),
+            self._late.eq(writing & busy & (at.word.start | at.window.scalar)),
+        ]
+        with m.If(writing & (at.word.start | busy & at.window.scalar)):
+            m.d.sync += self._torn.eq(at.window.scalar)
+
+        m.d.sync += core.access.valid.eq(accesses | core.access.valid & ~core.access.ready)
+        with m.If(self._deciding & ~busy):
+            space = one_of((at.window[each.name.lower()], each) for each in HOST_SPACES)
+            self._address(m, request.write, space, at.row, at.column)
+        return writes
+
+    def _address(self, m: Module, *values: Value | int) -> None:
+        for field, value in zip(("write", "space", "row", "lane"), values, strict=True):
+            m.d.sync += self.core.access.payload[field].eq(value)
+
+    def _read(self) -> Value:
         core = self.core
         words = {
             "identity": Const(registers.IDENTITY),
@@ -192,11 +153,20 @@ class Host(wiring.Component):
             **{name: core.counters[name] for name in COUNTERS},
             **{f"action_{index}": word for index, word in enumerate(self.action)},
         }
-        choices = [(at.word[name], word) for name, word in words.items()]
-        return one_of([*choices, (waiting & ~self.request.write, core.read_word)])
+        choices = [(self._at.word[name], word) for name, word in words.items()]
+        return one_of([*choices, (self._waiting, core.read_word)])
 
-    def _hold_settings(self, m: Module, writes: dict[str, Signal]) -> None:
-        word, contents = self.request.word, self._build.contents
+    def _hold_settings(self, m: Module, writes: Writes) -> None:
+        core, word, contents = self.core, self.request.word, self._build.contents
+        m.d.sync += [
+            core.abort.eq(writes["abort"]),
+            core.noise_load.eq(writes["noise_state"]),
+            core.program.enable.eq(writes["program"]),
+            core.program.address.eq(self._at.row),
+            core.program.part.eq(self._at.column),
+        ]
+        # The request holds until its response has been taken, which is after those pulses.
+        m.d.comb += [core.noise_seed.eq(word), core.program.word.eq(word)]
         with m.If(writes["irq_enable"]):
             m.d.sync += self._irq_enable.eq(word)
         with m.If(writes["control"]):
@@ -205,54 +175,81 @@ class Host(wiring.Component):
             m.d.sync += self._control.stream.eq(0)
         for loop, name in enumerate(CAP_REGISTERS):
             cap = Signal(CAP_BITS, name=name, init=contents.caps[loop] if contents else 0)
-            m.d.comb += self.core.caps[loop].eq(cap)
+            m.d.comb += core.caps[loop].eq(cap)
             with m.If(writes[name]):
                 m.d.sync += cap.eq(word)
 
-    def _stream(
-        self,
-        m: Module,
-        host_idle: Value,
-        incoming: Signal,
-        stores: Signal,
-        starts: Signal,
-        flags: Signal,
-        late: Signal,
-    ) -> None:
-        """Take over the last five arguments while a sample from the stream port goes in."""
+    def _stream(self, m: Module) -> None:
         assert self._build.stream
         core, samples, actions, busy = self.core, self.samples, self.actions, self._busy
         m.submodules.feeder = feeder = Feeder(self._build.machine, self._build.stream)
-        words, after_reset, streamed = feeder.writes, Signal(init=1), Signal()
+        words = feeder.writes
+        after_reset = Signal(init=1)
+        streamed = Signal()
         offered = named(m, samples.valid & self._control.stream, "offered")
         m.d.comb += [
-            feeder.begin.eq(offered & ~busy & host_idle & ~actions.valid),
+            feeder.take.eq(offered & ~(busy | self._deciding | self._waiting | actions.valid)),
             feeder.after_reset.eq(after_reset),
             feeder.sample.eq(samples.payload.words),
             words.ready.eq(~core.access.valid | core.access.ready),
         ]
         m.d.sync += samples.ready.eq(words.valid & words.ready & words.payload.last)
         with m.If(words.valid):
-            m.d.comb += [incoming.eq(words.payload.word), stores.eq(1)]
+            m.d.comb += [self._incoming.eq(words.payload.word), self._stores.eq(1)]
             with m.If(words.ready):
-                m.d.sync += [
-                    core.access.valid.eq(1),
-                    core.access.payload.write.eq(1),
-                    core.access.payload.space.eq(Space.SCALAR),
-                    core.access.payload.row.eq(words.payload.row),
-                    core.access.payload.lane.eq(0),
-                ]
+                m.d.sync += core.access.valid.eq(1)
+                self._address(m, 1, Space.SCALAR, words.payload.row, 0)
         with m.Elif(samples.ready):
             first = Mux(after_reset, int(Flag.FIRST), 0)
-            m.d.comb += [starts.eq(1), flags.eq(samples.payload.flags | first)]
+            m.d.comb += [self._starts.eq(1), self._flags.eq(samples.payload.flags | first)]
         with m.Elif(offered & busy):
-            m.d.comb += late.eq(1)
+            m.d.comb += self._late.eq(1)
 
         # A host that writes to memory has taken charge of what it holds.
-        with m.If(starts | stores & ~words.valid):
+        with m.If(self._starts | self._stores & ~words.valid):
             m.d.sync += after_reset.eq(0)
-        with m.If(feeder.begin):
-            m.d.sync += [busy.eq(1), streamed.eq(1)]
-        with m.Elif(core.done):
-            m.d.sync += streamed.eq(0)
-        m.d.sync += actions.valid.eq(streamed & core.action_valid | actions.valid & ~actions.ready)
+        with m.If(feeder.take):
+            m.d.comb += self._claims.eq(1)
+        m.d.sync += [
+            streamed.eq(feeder.take | streamed & ~core.done),
+            actions.valid.eq(streamed & core.action_valid | actions.valid & ~actions.ready),
+        ]
+
+    def _run_core(self, m: Module) -> Value:
+        """Pass on words and starts, and keep the action. Return whether a word was saturated."""
+        core, incoming = self.core, self._incoming
+        word_bits = self._build.machine.format.word_bits
+        top = incoming[word_bits - 1 :]
+        clips = named(m, top.any() & ~top.all(), "clips")
+        limit = Cat((~incoming[-1]).replicate(word_bits - 1), incoming[-1])
+        with m.If(~core.access.valid | core.access.ready):
+            m.d.sync += core.access.payload.word.eq(Mux(clips, limit, incoming))
+        m.d.sync += [
+            core.start.valid.eq(self._starts | core.start.valid & ~core.start.ready),
+            self._busy.eq(self._claims | self._busy & ~core.done),
+        ]
+        with m.If(self._starts):
+            frozen = Mux(self._control.freeze, int(Flag.FROZEN), 0)
+            m.d.sync += core.start.payload.eq(self._flags | frozen)
+        with m.If(core.action_valid):
+            m.d.sync += self.action.eq(core.action)
+        return self._stores & clips
+
+    def _raise_events(self, m: Module, writes: Writes, clipped: Value) -> None:
+        core, events = self.core, self.events
+        raised = {
+            "done": core.done,
+            "action": core.action_valid,
+            "fault": core.fault,
+            "overrun": self._late,
+            "clipped": clipped,
+        }
+        cleared = Signal.like(events, name="cleared")
+        m.d.comb += cleared.eq(Mux(writes["status"], self.request.word, 0))
+        with m.If(self._claims):
+            m.d.comb += [cleared.done.eq(1), cleared.action.eq(1)]
+        with m.If(cleared.overrun):
+            m.d.sync += self._torn.eq(0)
+        for name, raises in raised.items():
+            m.d.sync += events[name].eq(events[name] & ~cleared[name] | raises)
+        m.d.sync += self.irq.eq((events.as_value() & self._irq_enable.as_value()).any())

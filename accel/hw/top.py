@@ -59,7 +59,7 @@ class Top(wiring.Component):
             host.request.eq(axi.request),
             axi.reply.eq(host.reply),
             self.irq.eq(host.irq),
-            # Not left to the register: the actuator must come to rest even if the clock has stopped.
+            # Not left to the register: the actuator must rest even if the clock has stopped.
             self.action.eq(Mux(self.rst_n, host.action, rest)),
         ]
         m.d.sync += self.action_valid.eq(core.action_valid)
