@@ -38,6 +38,7 @@ class Settings:
     rate_decrement: float = 0.0
     min_rate: float = 0.0
     noise_decay: float = 1.0
+    min_noise: float = 0.0
     restart_decay: bool = False
     low: Any = -1.0
     high: Any = 1.0
@@ -145,7 +146,7 @@ class Adhdp:
             g = hidden_g = count.mul(hidden_rate * d)
             if (k * d) ** 2 / 2 <= s.critic_threshold:
                 break
-            if layer.step_scale != 1:
+            if layer.scales_steps:
                 g = count.mul(rate * d)
             self.wc2 = count.mac(self.wc2 - g * layer.h)
             layer.update(sensitivity, hidden_g, -1)
@@ -170,7 +171,7 @@ class Adhdp:
             if e**2 / 2 <= s.actor_threshold:
                 return
 
-        rate = self._scaled(self.rates[1], self.sigma.gain * self.squash.gain)
+        rate = self._scaled(self.rates[1], self.sigma.gain * self.squash.gain * actor.step_scale)
         paths = count.mul(self.wc1[:, -len(self.a) :].T * self.wc2)
         actor.begin()
         action_rates = count.mul(rate * self.squash.slope(count, self.a))
@@ -181,8 +182,9 @@ class Adhdp:
                 action_rates = count.mul(action_rates * e)
                 if e**2 / 2 <= s.actor_threshold:
                     break
-            g = count.mul(dj_da * action_rates)
-            hidden_g = self._scaled(g, actor.step_scale)
+            g = hidden_g = count.mul(dj_da * action_rates)
+            if actor.scales_steps:
+                g = count.mul(hidden_g / actor.step_scale)
             back = count.dot(self.wa2.T, hidden_g)
             self.wa2 = count.mac(self.wa2 + sign * np.outer(g, actor.h))
             actor.update(back, slopes, sign)
@@ -205,5 +207,5 @@ class Adhdp:
         if self.steps_since_decay >= s.decay_every:
             factors = np.array([s.rate_decay, s.rate_decay, s.noise_decay])
             decayed = self.count.mac(self.rates * factors - [s.rate_decrement, s.rate_decrement, 0])
-            floors = np.minimum([s.min_rate, s.min_rate, 0], self.first_rates)
+            floors = np.minimum([s.min_rate, s.min_rate, s.min_noise], self.first_rates)
             self.rates, self.steps_since_decay = np.maximum(decayed, floors), 0

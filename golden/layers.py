@@ -11,7 +11,7 @@ class Conventional:
 
     def __init__(self, count: Counts, sigma: Activation, w: Array, p: Array) -> None:
         self.count, self.sigma, self.w, self.p = count, sigma, w, p
-        self.step_scale = sigma.gain
+        self.step_scale, self.scales_steps = sigma.gain, sigma.gain != 1
         self.forward()
 
     def forward(self) -> None:
@@ -40,7 +40,7 @@ class Virtual(Conventional):
     def __init__(self, count: Counts, sigma: Activation, w: Array, p: Array, headroom: int) -> None:
         super().__init__(count, sigma, w, p)
         self.headroom = headroom
-        self.step_scale *= headroom
+        self.step_scale, self.scales_steps = sigma.gain * headroom, True
 
     def begin(self) -> None:
         self.shrunk = self.count.mul(self.p / self.headroom) if self.headroom > 1 else self.p

@@ -4,10 +4,7 @@ from accel.isa.codes import Flag
 from accel.isa.format import NOISE_DEVIATION
 from golden.adhdp import Adhdp, Settings
 
-SAME_NAME = (
-    "discount critic_rate actor_rate critic_iterations actor_iterations critic_threshold "
-    "actor_threshold decay_every rate_decay rate_decrement min_rate noise_decay restart_decay"
-).split()
+SAME_NAME = ["discount", "critic_rate", "actor_rate", "critic_iterations", "actor_iterations", "critic_threshold", "actor_threshold", "decay_every", "rate_decay", "rate_decrement", "min_rate", "noise_decay", "min_noise", "restart_decay"]
 
 
 def golden_twin(design, model, **changes):

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accel.compiler import compile_design
-from accel.design import load_design
 from accel.design.controller import SCHEDULES
 from accel.isa.codes import Flag
 from accel.kernels import build_kernel
@@ -17,42 +16,11 @@ from accel.model import Model
 from golden.activations import ACTIVATIONS
 from golden.adhdp import Adhdp, Settings
 from tests.oracle import follow, golden_twin, golden_weights
+from tests.strategies import designs, shape
 
 ROOT = Path(__file__).parent.parent
 FLAGS = [Flag.FIRST, 0, 0, Flag.TERMINAL, Flag.FIRST, Flag.FROZEN, 0, 0]
 FIXED_POINT_BOUND = 1e-3  # docs/algorithm.md
-
-keys = st.fixed_dictionaries(
-    {
-        "network.states": st.sampled_from([1, 2, 5, 19]),
-        "network.actions": st.integers(1, 3),
-        "network.actor_hidden": st.integers(1, 9),
-        "network.critic_hidden": st.integers(1, 9),
-        "network.activation": st.sampled_from(sorted(ACTIVATIONS)),
-        "network.bias": st.booleans(),
-        "network.actor_bias": st.booleans(),
-        "learning.form": st.sampled_from(["classic", "semi-gradient"]),
-        "learning.objective": st.sampled_from(["maximise", "target"]),
-        "learning.target_value": st.sampled_from([0.0, 0.2]),
-        "learning.critic_rate": st.just(0.02),
-        "learning.actor_rate": st.just(0.02),
-        "learning.hidden_weight_range": st.just(0.5),
-        "learning.output_weight_range": st.just(0.5),
-        "learning.critic_iterations": st.integers(0, 8),
-        "learning.actor_iterations": st.integers(0, 8),
-        "learning.critic_threshold": st.sampled_from([0.0, 0.01, 0.1]),
-        "learning.actor_threshold": st.sampled_from([0.0, 0.01, 0.1]),
-        "learning.noise": st.sampled_from([0.0, 0.3]),
-        "learning.decay_every": st.integers(0, 3),
-        "learning.rate_decay": st.sampled_from([1.0, 0.7]),
-        "learning.rate_decrement": st.sampled_from([0.0, 0.004]),
-        "learning.min_rate": st.sampled_from([0.0, 0.01]),
-        "learning.noise_decay": st.just(0.9),
-        "learning.restart_decay": st.booleans(),
-        "actuator.low": st.sampled_from([-1.0, 0.1]),
-        "actuator.max_change": st.sampled_from([None, 0.2]),
-    }
-)
 
 
 def lock_step(design, seed, floating):
@@ -67,25 +35,23 @@ def lock_step(design, seed, floating):
         yield model, twin, max(np.abs(error).max() for error in errors)
 
 
-@pytest.mark.parametrize("schedule", SCHEDULES)
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(keys, st.integers(0, 99))
-def test_float_model_and_its_counts_equal_golden(schedule, keys, seed):
-    design = load_design(ROOT / "designs/small.toml", keys | {"learning.schedule": schedule})
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(designs, st.integers(0, 99))
+def test_float_model_and_its_counts_equal_golden(design, seed):
     program = compile_design(design)
     for model, twin, error in lock_step(design, seed, floating=True):
         assert error < 1e-12
         counts = program.counts(model.take_activity()[0])
         assert [counts["critic_iterations"], counts["actor_iterations"]] == twin.iterations
-        if schedule != "hoisted":
+        if design.learning.schedule != "hoisted":
             ours = [counts[name] for name in ("mac", "mul", "add", "activation")]
             assert ours == list(vars(twin.count).values())
 
 
-@pytest.mark.parametrize("shape", ["small", "medium"])
+@pytest.mark.parametrize("name", ["small", "medium"])
 @pytest.mark.parametrize("form", ["classic", "semi-gradient"])
-def test_every_schedule_agrees_with_conventional_golden(shape, form):
-    design = load_design(ROOT / f"designs/{shape}.toml", {"learning.form": form})
+def test_every_schedule_agrees_with_conventional_golden(name, form):
+    design = shape(name, learning__form=form)
     for schedule in SCHEDULES:
         model = Model(build_kernel(design, schedule), 3, floating=True)
         twin, rng = golden_twin(design, model, virtual=False), np.random.default_rng(3)
@@ -93,16 +59,15 @@ def test_every_schedule_agrees_with_conventional_golden(shape, form):
             state, reward = rng.uniform(-1, 1, design.network.states), rng.uniform(-1, 0)
             model.step(state, reward, flags)
             follow(twin, model, state, reward, flags)
-        for name, weights in golden_weights(twin).items():
-            np.testing.assert_allclose(model.weights()[name], weights, rtol=0, atol=1e-12)
+        for key, weights in golden_weights(twin).items():
+            np.testing.assert_allclose(model.weights()[key], weights, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize("shape", ["small", "medium"])
+@pytest.mark.parametrize("name", ["small", "medium"])
 @pytest.mark.parametrize("form", ["classic", "semi-gradient"])
 @pytest.mark.parametrize("schedule", SCHEDULES)
-def test_fixed_point_stays_within_its_bound(shape, form, schedule):
-    changes = {"learning.form": form, "learning.schedule": schedule}
-    design = load_design(ROOT / f"designs/{shape}.toml", changes)
+def test_fixed_point_stays_within_its_bound(name, form, schedule):
+    design = shape(name, learning__form=form, learning__schedule=schedule)
     errors = [error for seed in range(3) for *_, error in lock_step(design, seed, floating=False)]
     assert 0 < max(errors) < FIXED_POINT_BOUND
 
@@ -125,14 +90,14 @@ def golden_controller(**changes):
         "actor_threshold": 0.0,
     }
     shapes = [(5, 4), (2, 5), (6, 6), 6]
-    return Adhdp(Settings(**values | changes), *(rng.uniform(-1, 1, shape) for shape in shapes))
+    return Adhdp(Settings(**values | changes), *(rng.uniform(-1, 1, size) for size in shapes))
 
 
 def finite_difference(loss, weights):
     gradient = np.zeros_like(weights)
     for at in np.ndindex(weights.shape):
         middle, ends = weights[at], []
-        for weights[at] in (middle + 1e-6, middle - 1e-6):  # noqa: B020
+        for weights[at] in (middle + 1e-6, middle - 1e-6):
             ends.append(loss())
         weights[at], gradient[at] = middle, (ends[0] - ends[1]) / 2e-6
     return gradient

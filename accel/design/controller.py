@@ -70,6 +70,8 @@ class Learning(Section):
     """Decay stops at this rate."""
     noise_decay: float = Field(1.0, gt=0, le=1)
     """Each decay multiplies the noise by this."""
+    min_noise: float = Field(0.0, ge=0)
+    """Decay stops at this noise. With none left, the critic cannot follow a changing plant."""
     restart_decay: bool = False
     """Start the rates and the noise afresh with each episode."""
     hidden_weight_range: float | None = Field(None, ge=0)

@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.arithmetic import one_of
-from accel.hw.beat import beat_layout, is_any, named
+from accel.hw.beat import beat_layout, delay, is_any, named
 from accel.hw.ram import ram
 from accel.isa.codes import ARITHMETIC_OPS, Index, Loop, Op
 from accel.isa.instruction import BUS_BITS, instruction_bus_words, instruction_layout
@@ -56,8 +56,11 @@ class Sequencer(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         instruction = Signal(instruction_layout(self._machine), reset_less=True)
-        issuing, misplaced, advance = Signal(), Signal(), Signal()
-        fetched, fetched_valid, fetched_misplaced = self._fetch(m, advance)
+        issuing, advance = Signal(), Signal()
+        fetched, fetched_valid, here, floor = self._fetch(m, advance)
+        misplaced = self._misplaced(
+            m, instruction, *(delay(m, at, f"i_{at.name}", advance) for at in (here, floor))
+        )
 
         wait_left = Signal(WAIT_BITS)
         count_bits = self._machine.count_bits
@@ -74,7 +77,6 @@ class Sequencer(wiring.Component):
             with m.If(fetched_valid):
                 m.d.sync += [
                     instruction.eq(fetched),
-                    misplaced.eq(fetched_misplaced),
                     wait_left.eq(fetched.wait),
                     Cat(row, column, element).eq(0),
                 ]
@@ -126,8 +128,8 @@ class Sequencer(wiring.Component):
         ]
         return m
 
-    def _fetch(self, m: Module, advance: Value) -> tuple[data.View, Value, Value]:
-        """Return the next instruction, whether there is one, and whether it is misplaced."""
+    def _fetch(self, m: Module, advance: Value) -> tuple[data.View, Value, Signal, Signal]:
+        """Return the next instruction, whether there is one, its address, and the lowest loop start."""
         machine, layout = self._machine, instruction_layout(self._machine)
         address_bits = bits_for(machine.program_words)
         # One more bit, so that running off the end does not wrap round to the start.
@@ -169,11 +171,12 @@ class Sequencer(wiring.Component):
                 m.d.sync += laps.eq(laps + 1)
         with m.If(self.stop):
             m.d.sync += valid.eq(0)
+        return fetched, valid, here, floor
 
-        backward = named(m, fetched.target <= here, "backward")
-        misplaced = (
-            (here >= machine.program_words)
-            | (fetched.op == Op.BRANCH) & (backward | fetched.repeat)
-            | fetched.repeat & (~backward | (fetched.target < floor))
+    def _misplaced(self, m: Module, instruction: data.View, here: Value, floor: Value) -> Value:
+        backward = named(m, instruction.target <= here, "backward")
+        return (
+            (here >= self._machine.program_words)
+            | (instruction.op == Op.BRANCH) & (backward | instruction.repeat)
+            | instruction.repeat & (~backward | (instruction.target < floor))
         )
-        return fetched, valid, misplaced

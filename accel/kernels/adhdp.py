@@ -60,7 +60,7 @@ class _Step:
             (learning.critic_rate, learning.actor_rate, learning.noise_deviation / NOISE_DEVIATION),
             factors=(learning.rate_decay, learning.rate_decay, learning.noise_decay),
             decrements=(learning.rate_decrement, learning.rate_decrement, 0.0),
-            floors=(learning.min_rate, learning.min_rate, 0.0),
+            floors=(learning.min_rate, learning.min_rate, learning.min_noise / NOISE_DEVIATION),
         )
         self.critic_rate, self.actor_rate, self.noise = (
             self.decay.current.part(position, 1) for position in range(3)
@@ -183,7 +183,7 @@ class _Step:
                 sensitivity = k.map(k.vector("critic_sensitivity", layer.size), wc2, slopes)
                 step = hidden_step = k.map(k.scalars("critic_hidden_step"), error, hidden_rate)
                 k.leave_within(error, tolerance)
-                if hidden_rate != rate:
+                if layer.scales_steps:
                     step = k.map(k.scalars("critic_step"), error, rate)
                 k.map(wc2, layer.output, step, wc2, subtract=True)
                 layer.update(sensitivity, hidden_step, subtract=True)
@@ -210,7 +210,7 @@ class _Step:
                 guard.enter_context(k.unless_within(error, tolerance))
 
             gain = slope_gain(self.function) * slope_gain(self.action_function)
-            rate = self._scaled("actor_gain", self.actor_rate, gain)
+            rate = self._scaled("actor_gain", self.actor_rate, gain * actor.step_scale)
             # The critic is frozen here, so its two layers' product along each action is too.
             action_weights = critic.weights.part(critic.weights.columns - m)
             wc2 = k.map(k.vector("critic_output_copy", critic.size), self.wc2)
@@ -247,9 +247,13 @@ class _Step:
         slopes = slope(self.k, "action_slopes", self.action, self.action_function)
         return self.k.map(self.k.scalars("action_rates", slopes.columns), slopes, rate)
 
-    def _update_actor(self, step: View, slopes: View) -> None:
+    def _update_actor(self, hidden_step: View, slopes: View) -> None:
         k, actor, subtract = self.k, self.actor, not self.learning.maximises
-        hidden_step = self._scaled("actor_hidden_step", step, actor.step_scale)
+        step = hidden_step
+        if actor.scales_steps:
+            # Negated, as -2 fits every format and 2 does not.
+            unscale = k.setting("actor_unscale", -1 / actor.step_scale)
+            step = k.map(k.scalars("actor_output_step", step.columns), step, unscale, subtract=True)
         back = k.vector("actor_back", actor.size)
         if step.columns == 1:
             # With one action this product need not wait for the step.

@@ -50,6 +50,11 @@ class ConventionalLayer:
         """What a caller multiplies its step size by, before it calls ``update``."""
         return slope_gain(self.function)
 
+    @property
+    def scales_steps(self) -> bool:
+        """Whether a loop needs a step for this layer apart from the output layer's."""
+        return self.step_scale != 1
+
     def forward(self) -> None:
         self.k.matvec(self.output, self.weights, self.inputs, function=self.function)
 
@@ -87,6 +92,11 @@ class VirtualLayer(ConventionalLayer):
     @property
     def step_scale(self) -> float:
         return super().step_scale * self.headroom
+
+    @property
+    def scales_steps(self) -> bool:
+        # Even by 1, so that an iteration costs the same for any number of inputs.
+        return True
 
     def forward(self) -> None:
         k = self.k

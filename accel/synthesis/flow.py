@@ -77,8 +77,8 @@ def synth(
         }
         if budget.period_us and step_us > budget.period_us:
             problems.append(
-                f"a step takes {step_us:.4g} µs at {median.fmax_mhz:g} MHz, but budget.period_us is "
-                f"{budget.period_us:g}: raise hardware.lanes, or lower the iteration caps"
+                f"a step takes {step_us:.4g} µs at {median.fmax_mhz:g} MHz, but the "
+                f"period is {budget.period_us:g}: raise hardware.lanes, or lower the iteration caps"
             )
         if "clock_mhz" in budget.model_fields_set and median.fmax_mhz < budget.clock_mhz:
             problems.append(

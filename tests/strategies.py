@@ -1,0 +1,50 @@
+"""Random designs for property tests."""
+
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+from accel.design import load_design
+
+DESIGNS = Path(__file__).parent.parent / "designs"
+
+
+def shape(name, **keys):
+    """Load a benchmark shape. ``learning__form`` sets ``learning.form``."""
+    changes = {key.replace("__", "."): value for key, value in keys.items()}
+    return load_design(DESIGNS / f"{name}.toml", changes)
+
+
+designs = st.builds(
+    shape,
+    st.just("small"),
+    network__states=st.sampled_from([1, 2, 5, 19]),
+    network__actions=st.integers(1, 3),
+    network__actor_hidden=st.integers(1, 19),
+    network__critic_hidden=st.integers(1, 19),
+    network__activation=st.sampled_from(["tanh", "half-tanh", "logistic", "relu"]),
+    network__bias=st.booleans(),
+    network__actor_bias=st.booleans(),
+    learning__form=st.sampled_from(["classic", "semi-gradient"]),
+    learning__schedule=st.sampled_from(["conventional", "virtual", "hoisted"]),
+    learning__objective=st.sampled_from(["maximise", "target"]),
+    learning__target_value=st.sampled_from([0.0, 0.2]),
+    learning__critic_rate=st.just(0.02),
+    learning__actor_rate=st.just(0.02),
+    learning__hidden_weight_range=st.just(0.5),
+    learning__output_weight_range=st.just(0.5),
+    learning__critic_iterations=st.integers(0, 8),
+    learning__actor_iterations=st.integers(0, 8),
+    learning__critic_threshold=st.sampled_from([0.0, 0.01, 0.1]),
+    learning__actor_threshold=st.sampled_from([0.0, 0.01, 0.1]),
+    learning__noise=st.sampled_from([0.0, 0.3]),
+    learning__decay_every=st.integers(0, 3),
+    learning__rate_decay=st.sampled_from([1.0, 0.7]),
+    learning__rate_decrement=st.sampled_from([0.0, 0.004]),
+    learning__min_rate=st.sampled_from([0.0, 0.01]),
+    learning__noise_decay=st.just(0.9),
+    learning__restart_decay=st.booleans(),
+    actuator__low=st.sampled_from([-1.0, 0.1]),
+    actuator__max_change=st.sampled_from([None, 0.2]),
+    hardware__lanes=st.sampled_from([1, 2, 3, 8, 9, 64]),
+)
