@@ -4,7 +4,11 @@ from accel.isa.codes import Flag
 from accel.isa.format import NOISE_DEVIATION
 from golden.adhdp import Adhdp, Settings
 
-SAME_NAME = ["discount", "critic_rate", "actor_rate", "critic_iterations", "actor_iterations", "critic_threshold", "actor_threshold", "decay_every", "rate_decay", "rate_decrement", "min_rate", "noise_decay", "min_noise", "restart_decay"]
+SAME_NAME = [
+    *("discount", "critic_rate", "actor_rate", "critic_iterations", "actor_iterations"),
+    *("critic_threshold", "actor_threshold", "decay_every", "restart_decay"),
+    *("rate_decay", "rate_decrement", "min_rate", "noise_decay", "min_noise"),
+]
 
 
 def golden_twin(design, model, **changes):

@@ -16,21 +16,17 @@ INF = math.inf
 
 _SHARED_OPTIONS = {
     "horizon": 1000,
-    "failure_cost": 1.0,
+    "alive_reward": 1.0,
     "bang_bang": False,
     "sensor_noise": 0.0,
     "gaussian_sensor": False,
     "actuator_noise": 0.0,
 }
-_POSITIVE = {"period_s", "horizon", "limit", "action_limit", "cart_mass", "pole_mass"} | {
-    "half_length",
-    "inductance",
-    "inertia",
-}
+_POSITIVE = ("period_s", "horizon", "limit", "mass", "length", "inductance", "inertia")
 
 
 class BuiltIn(gymnasium.Env[Floats, Floats]):
-    """A regulation task with a quadratic cost, a cost of failure, and a time limit."""
+    """A regulation task with a quadratic cost, a reward for each step, and a time limit."""
 
     kind: ClassVar[int]
     constants: ClassVar[dict[str, Any]]
@@ -52,7 +48,7 @@ class BuiltIn(gymnasium.Env[Floats, Floats]):
             period_s=float(self._array("period_s")) if "period_s" in defaults else 1.0,
             q=self._cost_matrix("q", states),
             r=self._cost_matrix("r", actions),
-            failure_cost=float(self._array("failure_cost")),
+            alive_reward=float(self._array("alive_reward")),
             start=self._array("start", states),
             limit=self._array("limit", states),
             action_limit=self._array("action_limit", actions),
@@ -99,7 +95,7 @@ class BuiltIn(gymnasium.Env[Floats, Floats]):
             raise AccelError(f"plant.options.{key} must be {wanted}, not {value!r:.60}") from None
         if not (np.isfinite(array) | (np.isposinf(array) & key.endswith("limit"))).all():
             raise AccelError(f"plant.options.{key} must be finite, not {value!r:.60}")
-        if key in _POSITIVE and (array <= 0).any():
+        if key.endswith(_POSITIVE) and (array <= 0).any():
             raise AccelError(f"plant.options.{key} must be above 0, not {value!r:.60}")
         return array
 
@@ -130,8 +126,8 @@ class CartPole(BuiltIn):
         "start": [0.1, 0.5, 1.0, 0.5],
         "limit": [math.radians(12), INF, 2.4, INF],
         "action_limit": 10.0,
-        "q": [0.45, 0.0, 0.0035, 0.0],
-        "r": 2e-5,
+        "q": [11.0, 0.0, 0.09, 0.0],
+        "r": 5e-4,
     }
 
 
@@ -145,8 +141,8 @@ class BallBeam(BuiltIn):
         "start": [0.25, 0.1, 0.05, 0.1],
         "limit": [0.5, INF, 0.4, INF],
         "action_limit": 4.0,
-        "q": [0.2, 0.02, 0.1, 0.0],
-        "r": 2e-4,
+        "q": [2.0, 0.1, 1.0, 0.0],
+        "r": 0.005,
     }
 
 
@@ -165,10 +161,12 @@ class DcMotor(BuiltIn):
     }
     task: ClassVar = {
         "period_s": 0.005,
+        "horizon": 200,
+        "alive_reward": 0.0,
         "start": [40.0, 2.0],
         "limit": INF,
         "action_limit": 24.0,
-        "q": [1e-4, 0.0],
+        "q": [1e-3, 0.0],
         "r": 0.0,
     }
 
@@ -188,8 +186,8 @@ class TripleLink(BuiltIn):
         "start": [0.0, *[math.radians(1)] * 3, 0.0, 0.0, 0.0, 0.0],
         "limit": [1.0, *[math.radians(20)] * 3, INF, INF, INF, INF],
         "action_limit": 30.0,
-        "q": [0.01, 0.1, 0.1, 0.1, 0.0, 0.0, 0.0, 0.0],
-        "r": 1e-6,
+        "q": [0.2, 2.0, 2.0, 2.0, 0.0, 0.0, 0.0, 0.0],
+        "r": 1e-4,
     }
 
 
@@ -199,7 +197,8 @@ class Linear(BuiltIn):
     kind = dynamics.LINEAR
     constants: ClassVar = {"a": [[1.0, 0.2], [0.1, 1.0]], "b": [[0.05], [0.5]]}
     task: ClassVar = {
-        "horizon": 50,
+        "horizon": 100,
+        "alive_reward": 0.0,
         "start": 1.0,
         "limit": INF,
         "action_limit": 3.0,

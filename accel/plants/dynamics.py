@@ -15,7 +15,7 @@ GRAVITY = 9.8
 
 
 class System(NamedTuple):
-    """A plant in its own units. A step costs x'Qx + u'Ru, at the state where it begins."""
+    """A plant in its own units. A step from x earns alive_reward - x'Qx - u'Ru."""
 
     kind: int
     constants: Floats
@@ -23,7 +23,7 @@ class System(NamedTuple):
     period_s: float
     q: Floats
     r: Floats
-    failure_cost: float
+    alive_reward: float
     start: Floats
     """Episodes start uniformly within ± this."""
     limit: Floats
@@ -70,7 +70,7 @@ def advance(
     failed = False
     for i in range(len(state)):
         failed |= abs(state[i]) > system.limit[i]
-    return -cost - failed * system.failure_cost, failed
+    return system.alive_reward - cost, failed
 
 
 @jit

@@ -17,7 +17,7 @@ from accel.design.controller import MAX_ACTIONS, MAX_WIDTH
 from accel.errors import AccelError
 from accel.files import digest
 from accel.plants.builtin import BUILT_IN
-from accel.plants.dynamics import Floats
+from accel.plants.dynamics import Floats, System
 
 
 class PlantError(AccelError):
@@ -42,18 +42,21 @@ class Environment:
         if not isinstance(observations, Box):
             raise AccelError(f"{self.name} observes {observations!s:.80}; accel needs a Box")
         self.states = math.prod(observations.shape)
-        self.state_bounds = _bounds(observations)
         self.action_space: Box | Discrete = actions
-        if isinstance(actions, Discrete) and actions.n == 2:
-            self.action_bounds = (-np.ones(1), np.ones(1))
-        elif isinstance(actions, Box) and np.issubdtype(np.dtype(actions.dtype), np.floating):
-            self.action_bounds = _bounds(actions)
-        else:
+        two_valued = isinstance(actions, Discrete) and actions.n == 2
+        if not (two_valued or (isinstance(actions, Box) and actions.low.dtype.kind == "f")):
             raise AccelError(
                 f"{self.name} takes actions in {actions!s:.80}; "
                 "accel needs a Box of floats, or Discrete(2)"
             )
+        self.action_bounds = action_bounds(actions)
         self.actions = len(self.action_bounds[0])
+        spec = getattr(self.env, "spec", None)
+        self.time_limit: int | None = getattr(spec, "max_episode_steps", None)
+        # A subclass may have its own step(), which the compiled equations would bypass.
+        self.system: System | None = None
+        if self.name in BUILT_IN:
+            self.system, self.time_limit = self.env.system, self.env.horizon
         if not (1 <= self.states <= MAX_WIDTH and 1 <= self.actions <= MAX_ACTIONS):
             raise AccelError(
                 f"{self.name} has {self.states} states and {self.actions} actions; "
@@ -80,6 +83,10 @@ class Environment:
             return self._flat(observation), reward, bool(terminated), bool(truncated)
         except Exception as error:
             raise self._raised("in step()", error) from error
+
+    def close(self) -> None:
+        if hasattr(self.env, "close"):
+            self.env.close()
 
     def not_finite(self, observation: Floats, reward: float) -> PlantError:
         return PlantError(
@@ -112,8 +119,10 @@ def plant_file(name: str, folder: Path) -> Path | None:
     return folder / Path(file).expanduser() if file.endswith(".py") else None
 
 
-def _bounds(space: Box) -> tuple[Floats, Floats]:
+def action_bounds(space: Box | Discrete) -> tuple[Floats, Floats]:
     """Return flat bounds. Environments often write infinity as the largest float32."""
+    if isinstance(space, Discrete):
+        return -np.ones(1), np.ones(1)
     low, high = (np.array(bound, dtype=np.float64).ravel() for bound in (space.low, space.high))
     return np.where(low < -1e30, -np.inf, low), np.where(high > 1e30, np.inf, high)
 

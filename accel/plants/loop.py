@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from accel.design import Design
-from accel.errors import AccelError
 from accel.plants.dynamics import Floats
 from accel.plants.environment import Environment
-from accel.plants.scaling import Scaling, scale_reward, scale_state, unscale_action
+from accel.plants.probe import with_scaling
+from accel.plants.scaling import scale_reward, scale_state, scaling_of, unscale_action
 
 
 class Sample(NamedTuple):
@@ -29,8 +29,9 @@ class ClosedLoop:
 
     def __init__(self, design: Design, seed: int = 0) -> None:
         self._environment = Environment(design)
-        self._scaling = scaling_of(design, self._environment)
-        self._episode_steps = design.training.episode_steps
+        self._scaling = scaling_of(with_scaling(design), self._environment)
+        self._training = design.training
+        self._age, self._ended = 0, False
         self._restart(seed)
 
     def apply(self, scaled_action: ArrayLike) -> Sample:
@@ -41,9 +42,10 @@ class ClosedLoop:
         unscale_action(self._scaling, np.array(scaled_action, np.float64), action)
         observation, reward, terminal, truncated = self._environment.step(action)
         self._age += 1
-        self._ended = terminal or truncated or self._age >= self._episode_steps
         scaled_reward = scale_reward(self._scaling, reward, terminal)
         self.sample = Sample(self._scaled(observation, reward), scaled_reward, False, terminal)
+        strayed = np.abs(self.sample.state).max() > self._training.state_limit
+        self._ended = terminal or truncated or strayed or self._age >= self._training.episode_steps
         return self.sample
 
     def _restart(self, seed: int | None) -> Sample:
@@ -56,34 +58,3 @@ class ClosedLoop:
         if not (scale_state(self._scaling, observation, state) and math.isfinite(reward)):
             raise self._environment.not_finite(observation, reward)
         return state
-
-
-def scaling_of(design: Design, environment: Environment) -> Scaling:
-    """Return the design's scaling, having checked that its sizes are the plant's."""
-    plant, network = design.plant, design.network
-    if (network.states, network.actions) != (environment.states, environment.actions):
-        raise AccelError(
-            f"{environment.name} has {environment.states} states and {environment.actions} "
-            f"actions, but network.states is {network.states} and network.actions is "
-            f"{network.actions}; accel init --plant writes a design that fits"
-        )
-    low, high = environment.action_bounds
-
-    def vector(key: str, size: int, default: ArrayLike) -> Floats:
-        value = getattr(plant, key)
-        if isinstance(value, list) and len(value) != size:
-            raise AccelError(f"plant.{key} has {len(value)} values, not {size}")
-        return np.full(size, default if value is None else value, np.float64)
-
-    discount = design.learning.discount
-    return Scaling(
-        vector("state_offset", network.states, 0.0),
-        vector("state_scale", network.states, 1.0),
-        vector("action_offset", network.actions, (low + high) / 2),
-        vector("action_scale", network.actions, (high - low) / 2),
-        low,
-        high,
-        plant.reward_offset,
-        plant.reward_scale or 1.0,
-        plant.reward_offset and plant.reward_offset * discount / (1 - discount),
-    )

@@ -3,8 +3,14 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from accel.design import Design
+from accel.errors import AccelError
 from accel.jit import jit
 from accel.plants.dynamics import Floats
+from accel.plants.environment import Environment
 
 
 class Scaling(NamedTuple):
@@ -23,6 +29,48 @@ class Scaling(NamedTuple):
 
     Taking them off its last reward keeps the best policy the same whatever the offset.
     """
+
+
+def scaling_of(design: Design, environment: Environment) -> Scaling:
+    """Return the design's scaling, having checked that its sizes are the plant's."""
+    network = design.network
+    if (network.states, network.actions) != (environment.states, environment.actions):
+        raise AccelError(
+            f"{environment.name} has {environment.states} states and {environment.actions} "
+            f"actions, but network.states is {network.states} and network.actions is "
+            f"{network.actions}; accel init --plant writes a design that fits"
+        )
+    return scaling_within(design, *environment.action_bounds)
+
+
+def scaling_within(design: Design, low: Floats, high: Floats) -> Scaling:
+    """Return the design's scaling for a plant whose actions have these bounds."""
+    plant, network = design.plant, design.network
+
+    def vector(key: str, size: int, default: ArrayLike) -> Floats:
+        value = getattr(plant, key)
+        if isinstance(value, list) and len(value) != size:
+            raise AccelError(f"plant.{key} has {len(value)} values, not {size}")
+        return np.full(size, default if value is None else value, np.float64)
+
+    discount = design.learning.discount
+    if plant.reward_offset and discount == 1:
+        raise AccelError("plant.reward_offset needs a learning.discount below 1")
+    bounded = np.isfinite(low) & np.isfinite(high)
+    if plant.action_scale is None and not bounded.all():
+        raise AccelError(f"{plant.name} has unbounded actions; set plant.action_scale")
+    least, most = np.where(bounded, low, 0.0), np.where(bounded, high, 0.0)
+    return Scaling(
+        vector("state_offset", network.states, 0.0),
+        vector("state_scale", network.states, 1.0),
+        vector("action_offset", network.actions, (least + most) / 2),
+        vector("action_scale", network.actions, (most - least) / 2),
+        low,
+        high,
+        plant.reward_offset,
+        plant.reward_scale,
+        plant.reward_offset and plant.reward_offset * discount / (1 - discount),
+    )
 
 
 @jit

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from accel.cli.common import Outcome, force_option, plain_command
+
+
+@plain_command
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--plant",
+    default="cartpole",
+    show_default=True,
+    help="cartpole, ball-beam, dc-motor, triple-link, linear, gym:ID or FILE.py:Class.",
+)
+@force_option
+def command(settings: tuple[str, ...], file: Path, plant: str, force: bool) -> Outcome:
+    """Probe a plant and write a commented design for it."""
+    import shlex
+
+    from accel.training.design_file import init
+
+    design = init(file, plant, settings, force=force)
+    states, actions = design.network.states, design.network.actions
+    return Outcome(
+        {"file": str(file), "plant": design.plant.name, "states": states, "actions": actions},
+        f"Wrote {file} for {design.plant.name} (states: {states}, actions: {actions}).\n"
+        f"Next: accel train {shlex.quote(str(file))}",
+    )

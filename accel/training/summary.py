@@ -1,0 +1,62 @@
+"""A training's results as text."""
+
+from collections import Counter
+
+import numpy as np
+
+from accel.training.results import Run, Training
+
+_BARS = "▁▂▃▄▅▆▇█"
+_CURVE_POINTS = 21
+
+
+def summarise(training: Training) -> str:
+    runs, design = training.runs, training.design
+    arithmetic = "float" if training.floating else f"{design.hardware.word_bits}-bit fixed point"
+    lines = [
+        f"{design.name}: {design.training.steps:,} steps for each seed, in {arithmetic}, "
+        f"at {training.steps_per_second:,.0f} steps/s",
+        "",
+        f"{'seed':>6} {'untrained':>11} {'score':>11}  {'95% interval':<24} {'held':>5}  curve",
+    ]
+    for run in runs:
+        lines.append(
+            f"{run.seed:>6} {run.untrained_score:>11.5g} {run.score:>11.5g}  "
+            f"{_between(run.score_interval):<24} {run.held:>5.0%}  {_sparkline(run)}"
+            f"{'' if run.learnt else '  nothing learnt'}"
+        )
+    lines += [
+        "",
+        f"Median frozen score {headline(training)}, from "
+        f"{design.training.score_episodes} fresh starts for each seed.",
+    ]
+    failed = [run for run in runs if not run.learnt]
+    if failed:
+        lines.append(f"Nothing was learnt in {len(failed)} of {len(runs)} seeds.")
+        reasons = Counter(reason for run in failed for reason in run.diagnosis)
+        lines += [f"  in {count}: {reason}" for reason, count in reasons.most_common(6)]
+        if not reasons:
+            lines.append("  The counters show no cause; try more training.steps, or accel tune.")
+    if runs[0].checkpoint:
+        lines.append(f"Best checkpoint: {max(runs, key=lambda run: run.score).checkpoint}")
+    return "\n".join(lines)
+
+
+def headline(training: Training) -> str:
+    return (
+        f"{training.score:.5g} (95% interval {_between(training.score_interval)}), "
+        f"untrained {training.untrained_score:.5g}"
+    )
+
+
+def _between(interval: tuple[float, float]) -> str:
+    return f"{interval[0]:.5g} to {interval[1]:.5g}"
+
+
+def _sparkline(run: Run) -> str:
+    scores = np.array([score for _, score in run.curve])
+    scores = scores[np.linspace(0, len(scores) - 1, min(len(scores), _CURVE_POINTS)).astype(int)]
+    # One runaway round would flatten all the others.
+    low = max(scores.min(), min(scores[0], np.median(scores)))
+    heights = np.interp(scores, (low, scores.max()), (0, len(_BARS) - 1))
+    return "".join(_BARS[round(height) if scores.max() > low else 0] for height in heights)

@@ -1,0 +1,130 @@
+"""``accel tune``: a search of the learning settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+
+from accel.design import Design, DesignSource, as_design, with_settings
+from accel.errors import AccelError
+from accel.files import make_folder, refuse_existing
+from accel.progress import progress
+from accel.training.design_file import write_design
+from accel.training.pool import run_jobs
+from accel.training.results import Training
+from accel.training.run import Job
+from accel.training.trainer import seed_list, train, trainable
+
+# Far above the seeds that `accel train` uses, so that its scores stay fresh too.
+FIRST_SEARCH_SEED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """``tuned`` and ``original`` are scored on the same seeds, which the search never saw."""
+
+    file: Path
+    settings: dict[str, Any]
+    """The keys that changed."""
+    search_seeds: list[int]
+    trial_scores: list[float]
+    """The first trial is the design as it was given."""
+    tuned: Training
+    original: Training
+
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | {
+            "file": str(self.file),
+            "score": self.tuned.score,
+            "tuned": self.tuned.as_dict(),
+            "original": self.original.as_dict(),
+        }
+
+
+def tune(
+    design: DesignSource,
+    output: str | Path,
+    *,
+    trials: int = 30,
+    search_seeds: int = 4,
+    seeds: int = 8,
+    floating: bool = False,
+    jobs: int | None = None,
+    force: bool = False,
+) -> Tuning:
+    """Search around ``design``'s settings, write the best to ``output``, and score it afresh.
+
+    Sizes, iteration caps and the number format stay, so the hardware's cost does too.
+    """
+    path, fresh = Path(output), seed_list(seeds)
+    if trials < 1:
+        raise AccelError(f"tuning needs at least 1 trial, not {trials}")
+    searched = [FIRST_SEARCH_SEED + seed for seed in seed_list(search_seeds)]
+    refuse_existing(path, force=force)
+    make_folder(path.absolute().parent)
+    design = trainable(as_design(design))
+    space = _search_space(design)
+    scores: list[float] = []
+
+    with progress(f"tuning {design.name}", trials * len(searched) * design.training.steps) as tick:
+
+        def objective(trial: optuna.Trial) -> float:
+            factors = {
+                key: trial.suggest_float(key, 1 / reach, reach, log=True)
+                for key, reach in space.items()
+            }
+            candidate = with_settings(design, _scaled(design, factors))
+            runs = run_jobs([Job(candidate, seed, floating) for seed in searched], jobs, tick)
+            # The mean, unlike the median, sees a seed that fails.
+            scores.append(float(np.mean([run.score for run in runs])))
+            return scores[-1]
+
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.CRITICAL)
+        try:
+            sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=8)
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            study.enqueue_trial(dict.fromkeys(space, 1.0))
+            study.optimize(objective, trials)
+        finally:
+            optuna.logging.set_verbosity(verbosity)
+
+    settings = _scaled(design, study.best_params)
+    best = with_settings(design, settings)
+    write_design(path, best, f"The best of {trials} trials of accel tune.")
+    original = train(design, fresh, floating=floating, jobs=jobs)
+    tuned = train(best, fresh, floating=floating, jobs=jobs) if settings else original
+    return Tuning(path, settings, searched, scores, tuned, original)
+
+
+def _search_space(design: Design) -> dict[str, float]:
+    """Return each key to search, and the factor by which it may move either way."""
+    space = {"learning.critic_rate": 4.0, "learning.actor_rate": 6.0, "plant.state_scale": 2.0}
+    space |= {"plant.reward_scale": 4.0, "training.episode_steps": 3.0}
+    if design.learning.discount < 1:
+        space["learning.discount"] = 2.5
+    if design.learning.noise_deviation:
+        space["learning.noise"] = 2.5
+    if design.learning.hidden_weight_range:
+        space["learning.hidden_weight_range"] = 2.0
+    return space
+
+
+def _scaled(design: Design, factors: dict[str, float]) -> dict[str, Any]:
+    """Return the settings that multiply each key by its factor; for γ, the horizon 1 / (1 - γ)."""
+    settings: dict[str, Any] = {}
+    for key, factor in factors.items():
+        if factor == 1:
+            continue
+        section, name = key.split(".")
+        value = getattr(getattr(design, section), "noise_deviation" if name == "noise" else name)
+        if name == "discount":
+            settings[key] = max(0.1, 1 - float(f"{(1 - value) / factor:.2g}"))
+        elif name == "episode_steps":
+            settings[key] = max(2, round(value * factor))
+        else:
+            short = [float(f"{each * factor:.3g}") for each in np.ravel(value)]
+            settings[key] = short if isinstance(value, list) else short[0]
+    return settings
