@@ -16,9 +16,13 @@ from collections.abc import Iterable
 from amaranth import Cat, Module, Signal, Value, signed
 from amaranth.lib import data
 
-from accel.isa.codes import Loop
 from accel.isa.instruction import instruction_layout
 from accel.isa.machine import Machine, bits_for
+
+COPIED_FIELDS = (
+    *("op", "keep", "subtract", "function", "emit"),
+    *("condition", "loop", "repeat", "target"),
+)
 
 
 def beat_layout(machine: Machine) -> data.StructLayout:
@@ -26,20 +30,17 @@ def beat_layout(machine: Machine) -> data.StructLayout:
     place = data.StructLayout(
         {"space": instruction["a"].shape["space"].shape, "address": machine.address_bits}
     )
-    copied = ("op", "sum_address", "keep", "subtract", "function", "emit", "condition", "target")
     return data.StructLayout(
         {
             "valid": 1,
-            **{name: instruction[name].shape for name in copied},
+            **{name: instruction[name].shape for name in (*COPIED_FIELDS, "sum_address")},
             **dict.fromkeys(("a", "b", "c", "result"), place),
-            "loop": bits_for(len(Loop)),
             "lanes": machine.lanes,  # one bit for each lane that has work
             "lane_count": bits_for(machine.lanes + 1),
             "column": bits_for(machine.actions),
             "first_term": 1,
             "last_term": 1,
             "last_beat": 1,
-            "repeat": 1,
             "illegal": 1,
             "bus_word": signed(machine.format.word_bits),
         }

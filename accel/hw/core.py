@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from amaranth import Array, Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -107,7 +107,9 @@ class Core(wiring.Component):
         layout = beat_layout(machine)
         r, o, stage_m, a = (Signal(layout, name=f"{stage}_beat") for stage in "roma")
         flags = Signal(FLAG_BITS)
-        a_jump, a_stop, a_fault = Signal(), Signal(), Signal()
+        a_jump = Signal()
+        a_stop = Signal()
+        a_fault = Signal()
         starting = named(m, self.start.valid & self.start.ready, "starting")
         drop = named(m, a_jump | a_stop, "drop")
         entering = Signal(layout)
@@ -123,7 +125,7 @@ class Core(wiring.Component):
             Condition.NOT_FIRST: ~_flag(flags, Flag.FIRST),
             Condition.TERMINAL: _flag(flags, Flag.TERMINAL),
             Condition.FROZEN: _flag(flags, Flag.FROZEN),
-            Condition.NO_LAPS: ~Array(cap.any() for cap in self.caps)[stage_m.loop],
+            Condition.NO_LAPS: Cat(cap == 0 for cap in self.caps).bit_select(stage_m.loop, 1),
         }
         holds = Cat((stage_m.condition == code) & test for code, test in conditions.items()).any()
         deciding = named(m, stage_m.valid & ~drop, "deciding")

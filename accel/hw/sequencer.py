@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.arithmetic import one_of
-from accel.hw.beat import beat_layout, delay, is_any, named
+from accel.hw.beat import COPIED_FIELDS, beat_layout, delay, is_any, named
 from accel.hw.ram import ram
 from accel.isa.codes import ARITHMETIC_OPS, Index, Loop, Op
 from accel.isa.instruction import BUS_BITS, instruction_bus_words, instruction_layout
@@ -56,16 +56,14 @@ class Sequencer(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         instruction = Signal(instruction_layout(self._machine), reset_less=True)
-        issuing, advance = Signal(), Signal()
-        fetched, fetched_valid, here, floor = self._fetch(m, advance)
-        misplaced = self._misplaced(
-            m, instruction, *(delay(m, at, f"i_{at.name}", advance) for at in (here, floor))
-        )
-
+        advance = Signal()
+        issuing = Signal()
         wait_left = Signal(WAIT_BITS)
-        count_bits = self._machine.count_bits
-        row, column = Signal(count_bits), Signal(count_bits)
+        row = Signal(self._machine.count_bits)
+        column = Signal(self._machine.count_bits)
         element = Signal(self._machine.address_bits)
+        fetched, fetched_valid, here, floor = self._fetch(m, advance)
+
         last_row = named(m, row == instruction.last_row, "last_row")
         last_column = named(m, column == instruction.last_column, "last_column")
         last_beat = named(m, last_row & last_column, "last_beat")
@@ -95,10 +93,23 @@ class Sequencer(wiring.Component):
         with m.If(self.jump | self.stop):
             m.d.sync += [issuing.eq(0), wait_left.eq(0)]
 
-        beat, lanes = self.beat, self._machine.lanes
-        for name in ("op", "keep", "subtract", "function", "emit", "condition", "target", "loop"):
+        here, floor = delay(m, here, "i_here", advance), delay(m, floor, "i_floor", advance)
+        single = named(m, instruction.op == Op.MAP, "single")
+        m.d.comb += [
+            self.beat.valid.eq(issuing),
+            self.beat.first_term.eq(single | ~Mux(across, column, row).any()),
+            self.beat.last_term.eq(single | Mux(across, last_column, last_row)),
+            self.beat.last_beat.eq(last_beat),
+            self.beat.illegal.eq(self._illegal(m, instruction, here, floor)),
+        ]
+        self._address(m, instruction, {Index.ROW: row, Index.COLUMN: column, Index.MATRIX: element})
+        self._choose_lanes(m, instruction, last_row)
+        return m
+
+    def _address(self, m: Module, instruction: data.View, offsets: dict[Index, Signal]) -> None:
+        beat = self.beat
+        for name in COPIED_FIELDS:
             m.d.comb += beat[name].eq(instruction[name])
-        offsets = {Index.ROW: row, Index.COLUMN: column, Index.MATRIX: element}
         for name in ("a", "b", "c", "result"):
             operand = instruction[name]
             offset = one_of((operand.index == index, value) for index, value in offsets.items())
@@ -106,37 +117,31 @@ class Sequencer(wiring.Component):
                 beat[name].space.eq(operand.space),
                 beat[name].address.eq(operand.address + offset),
             ]
+        m.d.comb += [
+            beat.sum_address.eq(instruction.sum_address + offsets[Index.ROW]),
+            beat.column.eq(offsets[Index.COLUMN]),
+        ]
+
+    def _choose_lanes(self, m: Module, instruction: data.View, last_row: Value) -> None:
+        lanes = self._machine.lanes
         partial = named(m, last_row | (instruction.op == Op.SCALAR), "partial")
         computes = named(m, is_any(instruction.op, ARITHMETIC_OPS), "computes")
-        single = named(m, instruction.op == Op.MAP, "single")
-        unknown = ~is_any(instruction.op, Op) | ~instruction.as_value().xor()
+        beyond_first = (~partial | (instruction.last_lane >= lane) for lane in range(1, lanes))
         m.d.comb += [
-            beat.valid.eq(issuing),
-            beat.sum_address.eq(instruction.sum_address + row),
-            beat.lanes.eq(
-                Cat(
-                    computes & (~partial | (instruction.last_lane >= lane)) for lane in range(lanes)
-                )
-            ),
-            beat.lane_count.eq(Mux(partial, instruction.last_lane + 1, lanes)),
-            beat.column.eq(column),
-            beat.first_term.eq(single | ~Mux(across, column, row).any()),
-            beat.last_term.eq(single | Mux(across, last_column, last_row)),
-            beat.last_beat.eq(last_beat),
-            beat.repeat.eq(instruction.repeat),
-            beat.illegal.eq(misplaced | unknown),
+            self.beat.lanes.eq(Mux(computes, Cat(1, *beyond_first), 0)),
+            self.beat.lane_count.eq(Mux(partial, instruction.last_lane + 1, lanes)),
         ]
-        return m
 
     def _fetch(self, m: Module, advance: Value) -> tuple[data.View, Value, Signal, Signal]:
-        """Return the next instruction, whether there is one, its address, and the lowest loop start."""
+        """Return the next instruction, its valid bit, its address and the lowest loop start."""
         machine, layout = self._machine, instruction_layout(self._machine)
-        address_bits = bits_for(machine.program_words)
         # One more bit, so that running off the end does not wrap round to the start.
-        here, address, floor = (
-            Signal(address_bits + 1, name=name) for name in ("here", "address", "floor")
-        )
-        valid, fetch, laps = Signal(name="fetched_valid"), Signal(), Signal(CAP_BITS, init=1)
+        here = Signal(bits_for(machine.program_words) + 1)
+        address = Signal.like(here)
+        floor = Signal.like(here)
+        valid = Signal(name="fetched_valid")
+        fetch = Signal()
+        laps = Signal(CAP_BITS, init=1)
 
         parts = []
         for part in range(instruction_bus_words(machine)):
@@ -156,8 +161,8 @@ class Sequencer(wiring.Component):
                 )
             )
         fetched = Signal(layout)
-        more = Array(named(m, laps < cap, f"more_{at}") for at, cap in enumerate(self.caps))
-        again = named(m, fetched.repeat & more[fetched.loop], "again")
+        more = named(m, Cat(laps < cap for cap in self.caps), "more")
+        again = named(m, fetched.repeat & more.bit_select(fetched.loop, 1), "again")
         m.d.comb += [
             fetched.eq(Cat(parts)),
             fetch.eq(self.jump | valid & advance),
@@ -173,10 +178,12 @@ class Sequencer(wiring.Component):
             m.d.sync += valid.eq(0)
         return fetched, valid, here, floor
 
-    def _misplaced(self, m: Module, instruction: data.View, here: Value, floor: Value) -> Value:
+    def _illegal(self, m: Module, instruction: data.View, here: Value, floor: Value) -> Value:
         backward = named(m, instruction.target <= here, "backward")
         return (
-            (here >= self._machine.program_words)
+            ~is_any(instruction.op, Op)
+            | ~instruction.as_value().xor()
+            | (here >= self._machine.program_words)
             | (instruction.op == Op.BRANCH) & (backward | instruction.repeat)
             | instruction.repeat & (~backward | (instruction.target < floor))
         )
