@@ -3,7 +3,7 @@ BIN := .venv/bin
 ACCEL := $(BIN)/accel
 PYTEST := $(BIN)/pytest -q -n auto
 
-.PHONY: setup demo test lint sim clean
+.PHONY: rtl formal soc setup demo test lint sim clean
 
 # The one-step run compiles the WebAssembly Yosys and the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -33,6 +33,11 @@ lint: setup
 
 sim: setup
 	$(PYTEST) sim
+
+rtl: setup
+	$(ACCEL) generate cartpole -o build/rtl --force
+	cp build/rtl/accel_top.v rtl/
+	$(BIN)/python -c "from accel.bundle.render import register_page as page; print(page(), end='')" > docs/registers.md
 
 clean:
 	rm -rf build dist .hypothesis .*_cache

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from accel.bundle.generate import generate as generate
     from accel.costing import cost as cost
     from accel.design import Design as Design
     from accel.design import load_design as load_design
@@ -23,6 +24,7 @@ _HOMES = {
     "Design": "accel.design",
     "cost": "accel.costing",
     "doctor": "accel.health",
+    "generate": "accel.bundle.generate",
     "init": "accel.training.design_file",
     "load_design": "accel.design",
     "load_policy": "accel.training.policy",

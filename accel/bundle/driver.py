@@ -19,7 +19,7 @@ WORD_BYTES = 4
 IMAGE_FORMAT = 1
 _INT32 = np.iinfo(np.int32)
 # Covers the interrupt's way to the processor, beside the step itself.
-_SLACK_CYCLES = 1000
+SLACK_CYCLES = 1000
 
 
 class DriverError(Exception):
@@ -48,13 +48,13 @@ class Driver:
 
     def __init__(self, bus: Bus, register_map: Mapping[str, Any]) -> None:
         self.bus, self.map = bus, register_map
-        self.timeout_cycles: int = register_map["worst_step_cycles"] + _SLACK_CYCLES
         for name in ("identity", "build"):
             if (found := self.read_register(name)) != register_map[name]:
                 raise DriverError(
                     f"this hardware was built from another design: its {name} register holds "
                     f"{found:#010x}, not {register_map[name]:#010x}"
                 )
+        self.timeout_cycles = self._longest_step(*map(self.read_register, register_map["caps"]))
 
     def to_words(self, values: ArrayLike) -> Words:
         """Round to the nearest even word. The accelerator saturates what does not fit."""
@@ -68,8 +68,9 @@ class Driver:
 
     def load(self, image: Mapping[str, Any]) -> None:
         """Switch the stream port off, load the program, and restore the state in ``image``."""
-        if image["format"] > IMAGE_FORMAT or image["build"] != self.map["build"]:
-            raise DriverError("this image was generated for other hardware or a newer driver")
+        if image["build"] != self.map["build"]:
+            raise DriverError("this image was generated for other hardware")
+        self._checked_buffers(image)
         self.stream(False)
         window = self.map["windows"]["program"]
         for row, words in enumerate(image["program"]):
@@ -81,6 +82,7 @@ class Driver:
         self._require_stopped()
         return {
             "format": IMAGE_FORMAT,
+            "layout": self.map["layout"],
             "caps": [self.read_register(name) for name in self.map["caps"]],
             "noise_state": self.read_register("noise_state"),
             "frozen": bool(self.read_register("control") & self._mask("control", "freeze")),
@@ -89,16 +91,10 @@ class Driver:
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Put back what :meth:`save` returned, and clear the events. It writes all or nothing."""
-        buffers = {
-            name: self._shaped(self._buffer(name), words, name)
-            for name, words in saved["buffers"].items()
-        }
-        if missing := self.map["buffers"].keys() - buffers.keys():
-            raise DriverError(f"the saved state has no {min(missing)}")
-        self._require_stopped()
+        buffers = self._checked_buffers(saved)
+        self.set_caps(*saved["caps"])
         for name, words in buffers.items():
             self._write_words(self._buffer(name), words)
-        self.set_caps(*saved["caps"])
         self.write_register("noise_state", saved["noise_state"])
         self.freeze(saved["frozen"])
         self.clear(*self.map["registers"]["irq_enable"]["bits"])
@@ -113,7 +109,7 @@ class Driver:
         """Start a step. ``flags`` are bits of the ``start`` register."""
         state = self._shaped(self.map["state"], np.reshape(state, (1, -1)), "the state")
         reward = self._shaped(self.map["reward"], np.reshape(reward, (1, -1)), "the reward")
-        self._require_idle()
+        self._require_stopped()
         self._write_words(self.map["state"], state)
         self._write_words(self.map["reward"], reward)
         self.write_register("start", flags)
@@ -146,18 +142,20 @@ class Driver:
             self._finish()
 
     def set_caps(self, critic: int, actor: int) -> None:
-        """Set both loops' caps, and lengthen the timeout if they are above the design's."""
-        growth = 1
-        for (name, designed), cap in zip(self.map["caps"].items(), (critic, actor), strict=True):
+        """Set the most iterations of both loops. The timeout follows."""
+        if not 0 <= min(critic, actor) <= max(critic, actor) <= self.map["max_cap"]:
+            raise DriverError(f"a cap is 0 to {self.map['max_cap']}, not {critic} and {actor}")
+        self._require_stopped()
+        for name, cap in zip(self.map["caps"], (critic, actor), strict=True):
             self.write_register(name, cap)
-            growth = max(growth, -(-cap // max(designed, 1)))
-        self.timeout_cycles = self.map["worst_step_cycles"] * growth + _SLACK_CYCLES
+        self.timeout_cycles = self._longest_step(critic, actor)
 
     def action(self) -> Words:
         return self._read_signed(self.map["action"]["address"], self.map["action"]["columns"])
 
     def value(self) -> int:
         """Return J as the last step left it."""
+        self._require_stopped()
         return int(self._read_words(self.map["value"]).item())
 
     def counters(self) -> dict[str, int]:
@@ -201,15 +199,29 @@ class Driver:
         mask = self._mask("control", bit)
         self.write_register("control", self.read_register("control") & ~mask | mask * bool(value))
 
-    def _require_idle(self) -> None:
-        if self.status()["busy"]:
-            raise DriverError("the last step has not ended; wait for it first")
+    def _longest_step(self, *caps: int) -> int:
+        loops = zip(self.map["caps"].values(), caps, strict=True)
+        looping = sum(loop["iteration_cycles"] * cap for loop, cap in loops)
+        return self.map["fixed_cycles"] + looping + SLACK_CYCLES
+
+    def _checked_buffers(self, saved: Mapping[str, Any]) -> dict[str, Words]:
+        if saved["format"] > IMAGE_FORMAT:
+            raise DriverError(f"this driver reads format {IMAGE_FORMAT}, not {saved['format']}")
+        if saved["layout"] != self.map["layout"]:
+            raise DriverError("this state belongs to another network, algorithm or number format")
+        if not 0 < saved["noise_state"] < 1 << 32:
+            raise DriverError(f"a noise state is 32 bits and not 0, not {saved['noise_state']}")
+        return {
+            name: self._shaped(place, saved["buffers"].get(name, ()), name)
+            for name, place in self.map["buffers"].items()
+        }
 
     def _require_stopped(self) -> None:
         # The stream port could start a step between two transfers, and tear what they move.
         if self.map["stream"] and self.read_register("control") & self._mask("control", "stream"):
             raise DriverError("the stream port is on; call stream(False) first")
-        self._require_idle()
+        if self.status()["busy"]:
+            raise DriverError("the last step has not ended; wait for it first")
 
     def _finish(self) -> None:
         if self.status()["busy"]:

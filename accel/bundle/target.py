@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -14,9 +16,10 @@ from accel.errors import AccelError
 from accel.hw.build import Build, Contents, SampleRows
 from accel.hw.verilog import emit_verilog
 from accel.isa import registers
-from accel.isa.codes import Space
+from accel.isa.codes import Flag, Space
 from accel.isa.format import Words
 from accel.isa.instruction import BUS_BITS, instruction_bus_words
+from accel.isa.machine import CAP_BITS
 from accel.kernels.ir import View
 from accel.kernels.values import initial_noise_state, initial_values, initial_words
 
@@ -31,8 +34,15 @@ class Target:
     noise_state: int
 
     @classmethod
-    def of(cls, design: Design, seed: int = 0, *, worst_case: bool = False) -> "Target":
-        """Start as ``Model(kernel, seed, worst_case=worst_case)`` does."""
+    def of(
+        cls,
+        design: Design,
+        seed: int = 0,
+        *,
+        worst_case: bool = False,
+        checkpoint: str | Path | None = None,
+    ) -> "Target":
+        """Start as ``Model(kernel, seed, worst_case=worst_case)`` does, or from trained weights."""
         program = compile_design(design)
         kernel = program.kernel
         values = initial_values(kernel, seed, worst_case=worst_case)
@@ -40,6 +50,11 @@ class Target:
             buffer.name: initial_words(kernel.format, buffer, values[buffer.name])
             for buffer in kernel.stored()
         }
+        if checkpoint is not None:
+            from accel.training.checkpoint import warm_start
+
+            trained = warm_start(design, checkpoint)
+            words |= {name: kernel.format.to_words(each) for name, each in trained.items()}
         return cls(design, program, words, initial_noise_state(seed))
 
     def starting_from(self, words: Mapping[str, Words], noise_state: int | None = None) -> "Target":
@@ -83,11 +98,13 @@ class Target:
             "top": self.top,
             "identity": registers.IDENTITY,
             "build": self.build.signature,
+            "layout": self._layout(),
             "address_bits": registers.address_bits(machine),
             "word_bits": machine.format.word_bits,
             "frac_bits": machine.format.frac_bits,
             "stream": self.design.interface.streams,
             "worst_step_cycles": program.counts(program.worst_path)["cycles"],
+            "fixed_cycles": max(self._cycles((1, 1)), self._cycles((1, 1), Flag.FIRST)),
             "registers": {
                 name: {
                     "address": register.address,
@@ -96,7 +113,13 @@ class Target:
                 }
                 for name, register in registers.REGISTERS.items()
             },
-            "caps": dict(zip(registers.CAP_REGISTERS, kernel.caps, strict=True)),
+            "max_cap": (1 << CAP_BITS) - 1,
+            "caps": {
+                name: {"value": cap, "iteration_cycles": self._cycles(caps) - self._cycles((1, 1))}
+                for name, cap, caps in zip(
+                    registers.CAP_REGISTERS, kernel.caps, ((2, 1), (1, 2)), strict=True
+                )
+            },
             "counters": registers.counter_addresses(),
             "action": {"address": registers.ACTIONS_ADDRESS, "columns": machine.actions},
             "windows": {
@@ -117,6 +140,7 @@ class Target:
         return {
             "format": IMAGE_FORMAT,
             "build": self.build.signature,
+            "layout": self._layout(),
             "program": [
                 [instruction >> part * BUS_BITS & (1 << BUS_BITS) - 1 for part in parts]
                 for instruction in self.program.instructions
@@ -126,6 +150,17 @@ class Target:
             "frozen": False,
             "buffers": {name: words.tolist() for name, words in self.words.items()},
         }
+
+    def _layout(self) -> int:
+        """Hash what a saved state must agree on. Lanes and memory sizes may differ."""
+        kernel = self.program.kernel
+        shapes = [(each.name, each.length, each.columns) for each in kernel.stored()]
+        return crc32(repr((str(kernel.format), shapes)).encode())
+
+    def _cycles(self, caps: tuple[int, int], flags: int = 0) -> int:
+        program = self.program
+        path = replace(program, kernel=replace(program.kernel, caps=caps)).path(flags)
+        return program.counts(path)["cycles"]
 
     def _rows(self, view: View) -> range:
         return range(self.program.address(view), self.program.address(view) + view.columns)

@@ -5,7 +5,6 @@ No logic changes here: wires get other names, unused ones go, and equal modules 
 
 import re
 from collections.abc import Container
-from os.path import commonprefix
 
 CLOCKED_PROCESS = "$clocked"
 
@@ -81,7 +80,7 @@ def _name_wires(body: str) -> tuple[str, dict[str, str]]:
                 wanted[wire] = alias
     for wire, parts in fields.items():
         if _ANONYMOUS.fullmatch(wanted[wire]) and wires[wire][1]:
-            wanted[wire] = commonprefix([alias for _, alias in parts]) + "_fields"
+            wanted[wire] = parts[0][1].split(".")[0] + "_fields"
     read = set()
 
     def through_field(match: re.Match[str]) -> str:

@@ -1,0 +1,28 @@
+"""``accel generate``"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from accel.cli.common import Outcome, design_command, force_option
+
+if TYPE_CHECKING:
+    from accel.design import Design
+
+_PATH = click.Path(path_type=Path)
+
+
+@design_command
+@click.option("-o", "--output", type=_PATH, default="build/ip", show_default=True, help="Folder.")
+@click.option("--seed", default=0, show_default=True, help="Draws the first weights and the noise.")
+@click.option("--checkpoint", type=_PATH, help="Start from these trained weights.")
+@force_option
+def command(design: "Design", output: Path, **options: Any) -> Outcome:
+    """Write the Verilog, with its register map, program image and drivers."""
+    from accel.bundle.generate import generate
+
+    bundle = generate(design, output, **options)
+    names = "".join(f"\n  {path.name}" for path in bundle.files)
+    return Outcome(asdict(bundle), f"Wrote {bundle.top} into {output}:{names}")
