@@ -169,17 +169,18 @@ def compile_design(design: Design) -> Program:
     """Compile ``design`` under its own schedule."""
     kernels = build_kernels(design)
     kernel = kernels[design.learning.schedule]
-    return _compile(kernel, size_machine(design.hardware, kernel, kernels.values()))
+    return compile_kernel(kernel, size_machine(design.hardware, kernel, kernels.values()))
 
 
 def compile_schedules(design: Design) -> dict[Schedule, Program]:
     """Compile ``design`` under each schedule, to compare them on the machine that it builds."""
     kernels = build_kernels(design)
     machine = size_machine(design.hardware, kernels[design.learning.schedule], kernels.values())
-    return {name: _compile(kernel, machine) for name, kernel in kernels.items()}
+    return {name: compile_kernel(kernel, machine) for name, kernel in kernels.items()}
 
 
-def _compile(kernel: Kernel, machine: Machine) -> Program:
+def compile_kernel(kernel: Kernel, machine: Machine) -> Program:
+    """Compile ``kernel`` for a machine that is large enough to hold it."""
     order, waits = schedule(kernel, machine)
     assert max(waits) < 1 << WAIT_BITS, "no latency is this long"
     program = Program(kernel, machine, order, waits, place(kernel, machine.lanes)[0])
