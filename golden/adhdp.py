@@ -32,6 +32,7 @@ class Settings:
     actor_iterations: int
     critic_threshold: float
     actor_threshold: float
+    saturation_pull: float = 0.0
     noise: float = 0.0
     decay_every: int = 0
     rate_decay: float = 1.0
@@ -182,7 +183,12 @@ class Adhdp:
                 action_rates = count.mul(action_rates * e)
                 if e**2 / 2 <= s.actor_threshold:
                     break
-            g = hidden_g = count.mul(dj_da * action_rates)
+            if s.saturation_pull:
+                cube = count.mul(count.mul(self.a * self.a) * self.a)
+                pull = count.mul(count.mul(cube * s.saturation_pull) * rate)
+                g = hidden_g = count.mac(dj_da * action_rates - sign * pull)
+            else:
+                g = hidden_g = count.mul(dj_da * action_rates)
             if actor.scales_steps:
                 g = count.mul(hidden_g / actor.step_scale)
             back = count.dot(self.wa2.T, hidden_g)

@@ -58,6 +58,8 @@ class Learning(Section):
     """The critic loop stops once half its squared error is at or below this."""
     actor_threshold: float = Field(1e-8, ge=0)
     """Likewise for the actor loop, with the `target` objective."""
+    saturation_pull: float = Field(0.0, ge=0, le=1)
+    """Draws an action back from ±1, where the actor has no gradient and would stay for good."""
     noise: float | None = Field(None, ge=0)
     """Standard deviation of the exploration noise. Unset: 0.3, or 0 if classic."""
     decay_every: int = Field(0, ge=0)
@@ -76,6 +78,8 @@ class Learning(Section):
     """Start the rates and the noise afresh with each episode."""
     hidden_weight_range: float | None = Field(None, ge=0)
     """First-layer weights start uniformly within ± this. Unset: 1, less above 16 inputs."""
+    actor_weight_range: float | None = Field(None, ge=0)
+    """Replaces that for the actor's first layer."""
     output_weight_range: float | None = Field(None, ge=0)
     """Output weights start within ± this. Unset: 0.1; if classic 1, less above 16 units."""
 

@@ -104,6 +104,8 @@ class _Step:
 
     def _weights(self, name: str, inputs: int, hidden: int, outputs: int) -> tuple[View, View]:
         first, second = self.learning.hidden_weight_range, self.learning.output_weight_range
+        if name == "actor" and self.learning.actor_weight_range is not None:
+            first = self.learning.actor_weight_range
         if first is None:
             first = min(1.0, sqrt(_WIDE_LAYER / inputs))
         if second is None:
@@ -229,9 +231,8 @@ class _Step:
                 if aims:
                     k.map(action_rates, action_rates, error)
                     k.leave_within(error, tolerance)
-                self._update_actor(
-                    k.map(k.scalars("actor_step", m), gradient, action_rates), slopes
-                )
+                step = k.map(k.scalars("actor_step", m), gradient, action_rates, self._pull(rate))
+                self._update_actor(step, slopes)
                 self._choose_action()
                 self._run_critic_on_action()
                 self._action_rates(rate)
@@ -246,6 +247,19 @@ class _Step:
     def _action_rates(self, rate: View) -> View:
         slopes = slope(self.k, "action_slopes", self.action, self.action_function)
         return self.k.map(self.k.scalars("action_rates", slopes.columns), slopes, rate)
+
+    def _pull(self, rate: View) -> View | int:
+        """Return what moves each action's sum by ``-rate × saturation_pull × a³``."""
+        k, pull = self.k, self.learning.saturation_pull
+        if not pull:
+            return 0
+        result = k.scalars("actor_pull", self.action.columns)
+        signed = k.setting("saturation_pull", -pull if self.learning.maximises else pull)
+        # The small factors come last, so that only the final product can round to nothing.
+        k.map(result, self.action, self.action)
+        for factor in (self.action, signed, rate):
+            k.map(result, result, factor)
+        return result
 
     def _update_actor(self, hidden_step: View, slopes: View) -> None:
         k, actor, subtract = self.k, self.actor, not self.learning.maximises
