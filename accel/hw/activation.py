@@ -1,6 +1,6 @@
 """The activation unit: a table of tanh, and linear interpolation."""
 
-from amaranth import Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -37,10 +37,12 @@ class Activation(wiring.Component):
         ends = tanh_table(format)
 
         active = named(m, self.function.any(), "active")
-        magnitude = named(m, abs(word), "magnitude")
-        doubled = named(
-            m, Mux(self.function == Function.TANH, magnitude << 1, magnitude), "doubled"
-        )
+        # A negative word is only inverted here, to keep a carry chain out of the lookup. The 1
+        # that it lacks joins the offset, which may then reach the very end of its segment.
+        negative = word[-1]
+        inverted = named(m, (word ^ negative.as_signed()).as_unsigned(), "inverted")
+        doubles = named(m, self.function == Function.TANH, "doubles")
+        doubled = named(m, Mux(doubles, Cat(negative, inverted), inverted), "doubled")
         position = Signal(position_bits)
         m.d.comb += position.eq(Mux((doubled >> position_bits).any(), -1, doubled))
         segment = position[offset_bits:]
@@ -53,7 +55,7 @@ class Activation(wiring.Component):
             base_1 = _lookup(m, "tanh_bases", bases, segment, active)
             rise_1 = _lookup(m, "tanh_rises", rises, segment, active, rom_style="logic")
         function_1 = pipe(m, self.function, "function_1")
-        offset_1 = delay(m, position[:offset_bits], "offset_1", active)
+        offset_1 = delay(m, position[:offset_bits] + negative, "offset_1", active)
         word_1 = delay(m, word, "word_1", active)
 
         active_1 = named(m, function_1.any(), "active_1")

@@ -72,6 +72,10 @@ class Format:
 
 @cache
 def tanh_table(format: Format) -> Words:
-    """Return tanh at each segment's ends, with ``TABLE_GUARD_BITS`` more fraction bits."""
+    """Return tanh at each segment's ends, with ``TABLE_GUARD_BITS`` more fraction bits.
+
+    The last segment is flat, and stands for everything beyond it too.
+    """
     points = np.linspace(0, 1 << TABLE_RANGE_BITS, (1 << format.table_index_bits) + 1)
+    points[-1] = points[-2]
     return np.rint(np.tanh(points) * 2 ** (format.frac_bits + TABLE_GUARD_BITS)).astype(np.int64)
