@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from accel.hw.beat import beat_layout, is_any, named, pipe
 from accel.hw.lane import READ_PORTS, SOURCES, control_layout
-from accel.isa.codes import LANE_OPS, Space
+from accel.isa.codes import LANE_OPS, Op, Space
 from accel.isa.machine import ACTIVATION_LATENCY_CYCLES, Machine
 
 
@@ -34,7 +34,9 @@ class Decoder(wiring.Component):
             control.m_from_sum.eq(o.c.space == Space.SUM),
             control.a_reduce.eq(~is_any(stage_m.op, LANE_OPS)),
             control.a_update.eq(
-                (stage_m.result.space == Space.WEIGHT) & (stage_m.c.space == Space.WEIGHT)
+                (stage_m.op == Op.MAP)
+                & (stage_m.result.space == Space.WEIGHT)
+                & (stage_m.c.space == Space.WEIGHT)
             ),
         ]
         return m
