@@ -1,7 +1,7 @@
 """The sections that describe value prediction: a grid world, and what learns its values."""
 
 import re
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -84,11 +84,6 @@ class Grid(Section):
         return self
 
 
-class Rates(NamedTuple):
-    first: float
-    final: float
-
-
 class Prediction(Section):
     """With this section, a design predicts a policy's values and controls nothing."""
 
@@ -109,9 +104,9 @@ class Prediction(Section):
     episodes: int | None = Field(None, ge=1, le=10**9)
     """Episodes to learn from. Unset: 20,000, or 40,000 with hidden layers."""
     rate: float | None = Field(None, gt=0, le=1)
-    """The first step size. Unset: chosen by the network's size, or 0.001 for Adam."""
+    """The first step size. Unset: chosen to suit the features, the network and the optimizer."""
     final_rate: float | None = Field(None, gt=0, le=1)
-    """The step size falls geometrically to this. Unset: a thousandth of `rate`."""
+    """The step size falls geometrically to this. Unset: `rate` / 1000, or 16 LSB if more."""
     reward_scale: float | None = Field(None, ge=1 / MAX_REWARD)
     """The chip sees reward / reward_scale. Unset: a power of two that fits sampled returns."""
     grid: Grid = Field(default_factory=Grid)
@@ -135,20 +130,28 @@ class Prediction(Section):
         return self.episodes or (40_000 if self.hidden else 20_000)
 
     @property
-    def rates(self) -> Rates:
-        """``rate`` and ``final_rate`` with their defaults filled in."""
+    def first_rate(self) -> float:
+        """``rate`` with its default filled in."""
         if self.optimizer == "adam":
-            first = 1e-3
+            usual = 0.003 if self.hidden else 0.1
         elif self.hidden:
-            first = min(0.02, 1 / sum(self.hidden))
+            usual = min(0.02, 2 / sum(self.hidden))
+        elif self.features == "crafted":
+            # No update magnifies its error below 2 / |x|², and these features keep |x|² <= 7.
+            usual = 0.28
         else:
-            first = 0.2
-        first = self.rate or max(first, self.final_rate or 0)
-        return Rates(first, self.final_rate or first / 1000)
+            # The fewer episodes each entry of the table gets, the further each must move it.
+            usual = min(max(0.1, 200 * self.inputs / self.episode_count), 0.7)
+        return self.rate or max(usual, self.final_rate or 0)
+
+    def last_rate(self, lsb: float) -> float:
+        """Return ``final_rate`` with its default filled in, for words of resolution ``lsb``."""
+        # Much nearer to the resolution, most updates would round to nothing.
+        least = 0 if self.optimizer == "adam" else 16 * lsb
+        return self.final_rate or min(max(self.first_rate / 1000, least), self.first_rate)
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
-        first, final = self.rates
-        if final > first:
-            raise ValueError(f"final_rate is {final:g}, above the first rate of {first:g}")
+        if self.rate and self.final_rate and self.final_rate > self.rate:
+            raise ValueError(f"final_rate is {self.final_rate:g}, above the rate of {self.rate:g}")
         return self

@@ -73,6 +73,7 @@ def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         # The right key under the wrong section is as common a slip as a typo.
         misplaced = [name for name in known if name.split(".")[-1] == problem["loc"][-1]]
+        misplaced.sort(key=lambda name: not name.startswith(f"{problem['loc'][0]}."))
         nearest = misplaced or get_close_matches(key.lower(), known, n=1, cutoff=0)
         return f"unknown key {key}; did you mean {nearest[0]}?"
     # Pydantic appends list positions and the members of a union to the key.

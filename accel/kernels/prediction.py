@@ -84,7 +84,7 @@ class _Step:
             k.state("last_inputs", *start) if self.bootstraps else self.inputs
         )
 
-        first, final = prediction.rates
+        first, final = prediction.first_rate, prediction.last_rate(format.lsb)
         episodes = prediction.episode_count
         period = min(ceil(episodes / DECAYS), format.word_max) if final < first else 0
         factor = (final / first) ** (period / episodes)

@@ -30,9 +30,11 @@ class Adam(NamedTuple):
 def adam_for(model: Model) -> Adam:
     buffers = {buffer.name: buffer for buffer in model.kernel.buffers}
     span = Layout(model.kernel).span
+    # Spans include the model's padding, whose gradient is always 0.
     blocks = [
-        (span(each).start, span(buffers[f"{each.name}_gradient"]).start, model.raw(each).size)
+        (weights.start, span(buffers[f"{each.name}_gradient"]).start, weights.stop - weights.start)
         for each in model.kernel.stored(Role.WEIGHT)
+        for weights in [span(each)]
     ]
     size = sum(block[2] for block in blocks)
     rate = span(buffers.get("current_rate") or buffers["rate"]).start

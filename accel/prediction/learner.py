@@ -1,7 +1,6 @@
 """Feeds episodes to the model, and reads back what it has learnt."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from accel.design import Design
 from accel.isa.codes import Flag
@@ -48,7 +47,7 @@ class Learner:
 @jit
 def _run(
     arrays: tuple[Words, Memory, Words, Words],
-    features: tuple[Words, Words, NDArray[np.float64]],
+    features: tuple[Words, Words, Floats],
     state: Floats,
     batch: Batch,
     adam: Adam | None,

@@ -1,6 +1,8 @@
 """Learnt values beside exact ones."""
 
 from dataclasses import dataclass
+from itertools import product
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,13 +62,10 @@ class PredictionResult:
     def entries(self) -> list[Entry]:
         grid, (learnt, exact) = self.prediction.grid, self.learnt_and_exact
         moves = [""] if self.action_values is None else grid.moves
-        visits = self.visits.reshape(learnt.shape)
-        return [
-            Entry(grid.name(at[0]), moves[at[1]], *map(float, numbers), int(visits[at]))
-            for at in np.ndindex(exact.shape)
-            if not np.isnan(exact[at])
-            for numbers in [(learnt[at], exact[at], learnt[at] - exact[at])]
-        ]
+        numbers = (each.ravel().tolist() for each in (learnt, exact, learnt - exact, self.visits))
+        labels = product(map(grid.name, range(grid.cells)), moves)
+        lines = (Entry(*label, *rest) for label, *rest in zip(labels, *numbers, strict=True))
+        return [entry for entry in lines if not isnan(entry.exact)]
 
     def as_dict(self) -> dict[str, Any]:
         """Return the result in JSON's types, without the weights."""

@@ -8,13 +8,16 @@ from accel.design import DesignSource, as_design
 from accel.errors import AccelError
 from accel.files import check_outputs, write_outputs
 from accel.isa.codes import Flag
-from accel.isa.format import Floats
+from accel.isa.format import Words
 from accel.prediction.chain import cell_chain
 from accel.prediction.episodes import prediction_of
 from accel.prediction.learner import Learner
 from accel.prediction.result import PredictionResult
 from accel.prediction.views import FILES
 from accel.progress import progress
+
+# A value this many times any exact one is on its way to overflow, which only float can reach.
+_RUNAWAY_FACTOR = 1e9
 
 
 def predict(
@@ -40,15 +43,19 @@ def predict(
     episodes, grid = learner.episodes, prediction.grid
     exact, untrained = episodes.chain.solve(grid.discount), learner.values()
 
-    visits = np.zeros(len(exact), np.int64)
+    runaway = _RUNAWAY_FACTOR * (1 + np.abs(exact).max() / episodes.reward_scale)
+    visits: Words = np.zeros(len(exact), np.int64)
     with progress("Learning", prediction.episode_count) as advance:
         for batch in episodes.batches(seed, prediction.episode_count):
-            _check_finite(learner.run(batch), prediction.rates.first)
+            if not np.abs(learner.run(batch)).max() < runaway:
+                raise AccelError(
+                    f"the values diverged; set prediction.rate below {prediction.first_rate:g}"
+                )
             left = batch.nodes[batch.flags & Flag.TERMINAL == 0]
             visits += np.bincount(left, minlength=len(visits))
             advance(batch.episodes)
     counts = learner.model.take_activity()[1]
-    learnt = _check_finite(learner.values(), prediction.rates.first)
+    learnt = learner.values()
 
     values, exact_values, q, exact_q = learnt, exact, None, None
     if prediction.values == "action":
@@ -74,9 +81,3 @@ def predict(
         files = {name: render(result) for name, render in FILES.items()}
         write_outputs(Path(output), files, force=force)
     return result
-
-
-def _check_finite(values: Floats, rate: float) -> Floats:
-    if not np.isfinite(values).all():
-        raise AccelError(f"the values diverged; set prediction.rate below {rate:g}")
-    return values

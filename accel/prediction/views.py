@@ -19,12 +19,13 @@ _COLD, _WARM = np.array([90, 150, 220]), np.array([255, 235, 150])
 
 def summary(result: PredictionResult) -> str:
     """Return the table, the heat map in ANSI colours, and the largest error."""
-    decimals = _decimals(result, digits=4)
+    decimals = _decimals(result.exact, digits=4)
     entries, notes = result.entries, []
     if unvisited := _unvisited(result):
+        anywhere = result.prediction.grid.start == "any"
+        cure = "raise prediction.episodes" if anywhere else 'set prediction.grid.start = "any"'
         notes.append(
-            f"{len(unvisited)} values were never visited, such as {unvisited[0].cell}'s: "
-            'use more episodes, or prediction.grid.start = "any".'
+            f"{len(unvisited):,} values were never visited, such as {unvisited[0].cell}'s: {cure}."
         )
     if result.saturations:
         notes.append(
@@ -68,7 +69,7 @@ def heat_map_png(result: PredictionResult) -> bytes:
 
     grid, (learnt, exact) = result.prediction.grid, result.learnt_and_exact
     names = ["V"] if result.action_values is None else [f"Q, {move}" for move in grid.moves]
-    numbered, decimals = max(grid.rows, grid.columns) <= _NUMBERED_SIDE, _decimals(result, digits=3)
+    numbered = max(grid.rows, grid.columns) <= _NUMBERED_SIDE
     figure = Figure(figsize=(15, 4.4 * len(names)), layout="constrained")
     figure.suptitle(_title(result))
     both = np.stack([learnt, exact])
@@ -93,7 +94,7 @@ def heat_map_png(result: PredictionResult) -> bytes:
                 axes.text(
                     column + 1,
                     row + 1,
-                    f"{value:z.{decimals}f}",
+                    f"{value:z.{_decimals(values, digits=3)}f}",
                     color="black" if sum(image.to_rgba(value)[:3]) > 1.4 else "white",
                     fontsize=min(12, 70 / grid.columns),
                     ha="center",
@@ -127,14 +128,14 @@ def _unvisited(result: PredictionResult) -> list[Entry]:
     return [entry for entry in result.entries if not entry.visits and entry.cell not in terminals]
 
 
-def _decimals(result: PredictionResult, digits: int) -> int:
-    """Return the decimals that show the largest exact value to ``digits`` significant digits."""
-    return max(0, digits - 1 - floor(log10(np.abs(result.exact).max() or 1)))
+def _decimals(values: Floats, digits: int) -> int:
+    """Return the decimals that show the largest of ``values`` to ``digits`` significant digits."""
+    return max(0, digits - 1 - floor(log10(np.nanmax(np.abs(values)) or 1)))
 
 
 def _coloured_grid(result: PredictionResult) -> list[str]:
-    grid, decimals = result.prediction.grid, _decimals(result, digits=3)
-    values: Floats = result.values
+    grid, decimals = result.prediction.grid, _decimals(result.values, digits=3)
+    values = result.values
     warmth = (values - values.min()) / (np.ptp(values) or 1)
     if grid.columns <= _NUMBERED_SIDE:
         labels = [f" {value:z.{decimals}f} " for value in values]
