@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from accel.bundle.generate import generate as generate
+    from accel.calibration.run import calibrate as calibrate
     from accel.costing import cost as cost
     from accel.design import Design as Design
     from accel.design import load_design as load_design
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AccelError": "accel.errors",
     "Design": "accel.design",
+    "calibrate": "accel.calibration.run",
     "cost": "accel.costing",
     "doctor": "accel.health",
     "generate": "accel.bundle.generate",

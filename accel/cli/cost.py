@@ -2,20 +2,27 @@
 
 from typing import TYPE_CHECKING
 
+import click
+
 from accel.cli.common import Outcome, design_command
 
 if TYPE_CHECKING:
     from accel.design import Design
 
+# The terminal keeps the last lines, so the summary comes after the details.
+_LAST = ("schedules", "real-run")
+
 
 @design_command
-def command(design: "Design") -> Outcome:
+@click.option("--run", is_flag=True, help="Also train the model, and cost that run's mean step.")
+@click.option("--seed", default=0, show_default=True, help="Of that run.")
+def command(design: "Design", run: bool, seed: int) -> Outcome:
     """Count a step's operations and cycles, and estimate its energy."""
     from accel.costing import cost
+    from accel.costing.sheets import cost_sheets
 
-    result = cost(design)
-    steps = result.schedules.values()
-    lines = [f"{'':24}" + "".join(f"{name:>16}" for name in result.schedules)]
-    for key in result.worst.totals():
-        lines.append(f"{key:24}" + "".join(f"{step.totals()[key]:16,.0f}" for step in steps))
-    return Outcome(result.as_dict(), "\n".join([*lines, *result.missed.values()]), result.passed)
+    result = cost(design, run=run, seed=seed)
+    sheets = cost_sheets(result)
+    blocks = [sheets[name].text() for name in sorted(sheets, key=_LAST.__contains__)]
+    blocks += [f"MISSED budget.{key}: {reason}" for key, reason in result.missed.items()]
+    return Outcome(result.as_dict(), "\n\n".join(blocks), result.passed)

@@ -10,6 +10,7 @@ from accel.compiler import Program
 from accel.costing.energy import Energy, EnergyModel
 from accel.costing.profile import profile_cycles
 from accel.design import Design
+from accel.isa.codes import Loop
 from accel.kernels.ir import Path
 
 
@@ -49,7 +50,7 @@ class StepCost:
 
     @property
     def time_us(self) -> float:
-        return self.cycles / self.model.clock_mhz
+        return self.cycles / self.design.budget.clock_mhz
 
     @property
     def utilisation(self) -> float:
@@ -73,12 +74,18 @@ class StepCost:
 
     @property
     def energy_pj(self) -> float:
-        return self.energy.total_pj
+        """The dynamic energy. Leakage goes on between steps too, so it is part of ``power``."""
+        return self.energy.dynamic_pj
+
+    @property
+    def static_pj(self) -> float:
+        """Leakage while the step lasts."""
+        return 1e3 * self.model.static_mw * self.time_us
 
     @property
     def power(self) -> Power:
         period_us = max(self.design.budget.period_us or 0, self.time_us)
-        idle_cycles = (period_us - self.time_us) * self.model.clock_mhz
+        idle_cycles = (period_us - self.time_us) * self.design.budget.clock_mhz
         dynamic_mw = 1e-3 * self.energy.dynamic_pj / period_us
         idle_mw = 1e-3 * idle_cycles * self.model.event_pj["clock"]["cycles"] / period_us
         total_mw = dynamic_mw + self.model.static_mw + idle_mw * self.design.energy.idle_clock
@@ -94,6 +101,17 @@ class StepCost:
             for name, mask in chosen.items()
         }
 
+    @cached_property
+    def iterations(self) -> dict[Loop, "StepCost"]:
+        """One iteration of each loop that the program has."""
+        operations = self.program.kernel.operations
+        laps = {}
+        for end, last in enumerate(operations):
+            if last.repeat:
+                laps[last.loop] = Path(*np.zeros((2, len(operations)), np.int64))
+                laps[last.loop].visits[last.target : end + 1] = 1
+        return {loop: self.along(path) for loop, path in laps.items()}
+
     def along(self, path: Path, steps: int = 1) -> "StepCost":
         """Return the cost of another path through the same program."""
         return StepCost(self.design, self.program, self.model, path, steps)
@@ -107,9 +125,8 @@ class StepCost:
             "time_us": self.time_us,
             "utilisation": self.utilisation,
             "profile_cycles": self.profile_cycles,
-            "dynamic_pj": self.energy.dynamic_pj,
-            "static_pj": self.energy.static_pj,
-            "dynamic_parts_pj": self.energy.parts_pj,
+            "energy_parts_pj": self.energy.parts_pj,
+            "static_pj": self.static_pj,
             "power": vars(self.power),
             "phases": {name: phase.totals() for name, phase in self.phases.items()},
         }

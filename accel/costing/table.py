@@ -44,13 +44,19 @@ class Logic(Section):
     """Dynamic energy outside the memories."""
 
     multiply_pj: Curve
-    """One product, by the width of a word in bits."""
+    """One product, by the bits in a word."""
     add_pj: Curve
-    """One addition, by its width in bits."""
+    """One addition, by the bits in the accumulator."""
+    activation_pj: Curve
+    """One activation, by the bits in a word, without the read of its table."""
     register_pj_per_bit: Amount
-    """Loading a flip-flop with new data."""
+    """Loading a flip-flop of the datapath with new data."""
     clock_pj_per_bit: Amount
     """Clocking a flip-flop for one cycle."""
+    beat_pj: Amount
+    """Control, for each cycle that issues work."""
+    instruction_pj: Amount
+    """Control, for each instruction."""
 
 
 class Memory(Section):
@@ -68,6 +74,7 @@ class Leakage(Section):
     logic_nw_per_flip_flop: Amount
     """Of a flip-flop and its share of the gates."""
     memory_nw_per_bit: Amount
+    """Of one bit of SRAM."""
 
 
 class EnergyTable(Section):
@@ -77,8 +84,13 @@ class EnergyTable(Section):
     name: str = Field(min_length=1, max_length=200)
     source: str = Field(min_length=1, max_length=4000)
     logic: Logic
-    memory: Memory
+    memory: Memory | None = None
+    """Unset, the memories cost nothing, and ``label`` says so."""
     leakage: Leakage
+
+    @property
+    def label(self) -> str:
+        return self.name if self.memory else f"{self.name}, without memories"
 
 
 def load_table(name: str | Path = "45nm", folder: Path = Path()) -> EnergyTable:

@@ -1,0 +1,1 @@
+"""Checking the energy model against gates, and fitting a table to them."""
