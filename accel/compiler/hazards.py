@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 from accel.compiler.memory import operation_rows
 from accel.isa.codes import LANE_OPS, SCALAR_RESULT_OPS, Index, Op, Space
-from accel.isa.machine import Machine
+from accel.isa.machine import BRANCH_CYCLES, Machine
 from accel.kernels.ir import Buffer, Operation, View
+
+# Nothing may be in flight at a taken branch's target, nor uncounted at the end of a step. Results
+# may settle this long after the branch or the halt issues.
+_DRAIN_CYCLES = {Op.BRANCH: BRANCH_CYCLES, Op.HALT: 1}
 
 
 class Access(NamedTuple):
@@ -52,6 +56,7 @@ class Footprint:
         self.settled = self.beats - 1 + latency if self.writes else 0
         """Cycles from the first beat until every result can be read."""
         self.first_scalar_write = last_term + latency if op in SCALAR_RESULT_OPS else None
+        self.drain_cycles = _DRAIN_CYCLES.get(op)
         self._in_lanes = op in LANE_OPS
 
     def distance_to(self, reader: "Footprint") -> int:
@@ -69,15 +74,10 @@ class Footprint:
 
     def must_precede(self, later: "Footprint") -> bool:
         """Tell whether swapping the two would change a result."""
-        return any(
-            _overlap(one, other)
-            for ours, theirs in (
-                (self.writes, later.reads + later.writes),
-                (self.reads, later.writes),
-            )
-            for one in ours
-            for other in theirs
-        )
+        return self._writes_any(later.reads + later.writes) or later._writes_any(self.reads)
+
+    def _writes_any(self, accesses: list[Access]) -> bool:
+        return any(_overlap(write, access) for write in self.writes for access in accesses)
 
 
 def _overlap(one: Access, other: Access) -> bool:
