@@ -6,7 +6,7 @@ from golden.adhdp import Adhdp, Settings
 
 SAME_NAME = [
     *("discount", "critic_rate", "actor_rate", "critic_iterations", "actor_iterations"),
-    *("critic_threshold", "actor_threshold", "decay_every", "restart_decay saturation_pull"),
+    *("critic_threshold", "actor_threshold", "decay_every", "restart_decay", "saturation_pull"),
     *("rate_decay", "rate_decrement", "min_rate", "noise_decay", "min_noise"),
 ]
 

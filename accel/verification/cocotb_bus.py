@@ -22,7 +22,6 @@ class CocotbBus:
     """Sends each call of ``SimulatedBus`` to ``accel.verification.server``."""
 
     def __init__(self, link: socket.socket, process: subprocess.Popen[bytes], log: Path) -> None:
-        link.settimeout(STALL_SECONDS)
         self._link, self._replies, self._process, self._log = (
             link,
             link.makefile("rb"),
@@ -60,6 +59,7 @@ class CocotbBus:
         self._process.wait()
 
     def _call(self, *request: Any) -> Any:
+        self._link.settimeout(STALL_SECONDS)
         try:
             with suppress(ConnectionError):
                 self._link.sendall(json.dumps(request, default=int).encode() + b"\n")

@@ -58,6 +58,8 @@ def start_bench(
         "COCOTB_REWRITE_ASSERTION_FILES": "bench_*.py",
         "COCOTB_TRUST_INERTIAL_WRITES": str(int(simulator == "verilator")),
         "GPI_USERS": f"{library};{config.pygpi_entry_point()}",
+        # cocotbext-axi still uses calls that cocotb 2 deprecates, and would fill the log.
+        "PYTHONWARNINGS": "ignore::DeprecationWarning",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
     }

@@ -1,0 +1,91 @@
+"""Every input of the emitted activation units, under Icarus.
+
+The bench is plain Verilog, because cocotb would take minutes over 2**18 words.
+"""
+
+import re
+import subprocess
+
+import numpy as np
+
+from accel.isa.codes import Function, Space
+from accel.isa.machine import ACTIVATION_LATENCY_CYCLES
+from accel.kernels.builder import Builder
+from accel.model import Model
+from accel.tools import require_tool
+
+EXACT = {
+    Function.TANH: np.tanh,
+    Function.HALF_TANH: lambda x: np.tanh(x / 2),
+    Function.LOGISTIC: lambda x: (1 + np.tanh(x / 2)) / 2,
+    Function.RELU: lambda x: np.maximum(x, 0),
+    Function.STEP: lambda x: x > 0,
+}
+# In least significant bits; docs/verification.md states them.
+ERROR_BOUNDS = dict.fromkeys(EXACT, 1.25) | {Function.RELU: 0, Function.STEP: 0}
+
+_BENCH = """
+module sweep;
+  reg clk = 0;
+  reg [2:0] code;
+  reg signed [{top}:0] word;
+  wire signed [{top}:0] result;
+  integer function_code, at, file;
+  {module} unit (.clk(clk), .rst(1'b0), .\\function (code), .word(word), .result(result));
+  initial begin
+    file = $fopen("results.txt");
+    for (function_code = 1; function_code <= {functions}; function_code = function_code + 1)
+      for (at = 0; at < {words} + {latency} - 1; at = at + 1) begin
+        code = function_code;
+        word = at - {words} / 2;
+        #1 clk = 1;
+        #1 clk = 0;
+        if (at >= {latency} - 1) $fdisplay(file, "%0d", result);
+      end
+    $fclose(file);
+  end
+endmodule
+"""
+
+
+def activation_modules(verilog):
+    return re.findall(r"^module (\w+_activation) ", verilog, re.M)
+
+
+def simulate(verilog, module, format, folder):
+    """Return a row for each function, with its result for each word from the lowest up."""
+    icarus = require_tool("icarus")
+    bench = _BENCH.format(
+        module=module,
+        top=format.word_bits - 1,
+        words=1 << format.word_bits,
+        functions=len(EXACT),
+        latency=ACTIVATION_LATENCY_CYCLES - 1,
+    )
+    (folder / "sweep.v").write_text(verilog + bench)
+    for program, *arguments in (["iverilog", "-s", "sweep", "sweep.v"], ["vvp", "a.out"]):
+        subprocess.run([icarus.program(program), *arguments], cwd=folder, check=True, timeout=900)
+    return np.loadtxt(folder / "results.txt", np.int64).reshape(len(EXACT), -1)
+
+
+def modelled(function, format, words):
+    k = Builder(format)
+    inputs, port = k.vector("inputs", len(words)), k.scalars("port")
+    outputs = k.map(k.buffer("outputs", Space.HIDDEN, len(words)), inputs, function=function)
+    ports = dict.fromkeys(("state", "reward", "value", "action"), port)
+    model = Model(k.finish(**ports, rest_action=(0.0,), caps=(0, 0)))
+    model.raw(inputs)[:, 0] = words
+    model.step([0.0])
+    return model.raw(outputs)[:, 0]
+
+
+def check_activations(verilog, module, format, folder):
+    """Hold ``module`` to the model and to calculus. Return each function's largest error in LSB."""
+    words, errors = np.arange(format.word_min, format.word_max + 1), {}
+    for function, results in zip(EXACT, simulate(verilog, module, format, folder), strict=True):
+        assert np.array_equal(results, modelled(function, format, words)), function.name
+        assert (np.diff(results) >= 0).all(), f"{function.name} is not monotone"
+        exact = EXACT[function](format.to_floats(words)) / format.lsb
+        errors[function.name] = float(np.abs(results - exact).max())
+        assert errors[function.name] <= ERROR_BOUNDS[function], errors
+    return errors

@@ -1,0 +1,88 @@
+"""Functional coverage: what the regressions must exercise, and what a run did exercise."""
+
+from itertools import product
+
+from accel.design.controller import SCHEDULES
+from accel.isa.codes import ARITHMETIC_OPS, LANE_OPS, Condition, Function, Loop, Op, Space
+from accel.isa.counters import COUNTERS
+from accel.verification.run import loop_outcomes
+from sim.random_designs import ACTIVATIONS, FORMS
+
+SATURATION_PATHS = (
+    "host input",
+    "map to vector",
+    "map to weight",
+    "map to activation",
+    "matvec",
+    "kept sum",
+    "dot",
+    "dot to activation",
+    "scalar",
+    "scalar sum",
+)
+_LANE_ROUTES = {
+    "a": (Space.ONE, Space.WEIGHT, Space.VECTOR, Space.HIDDEN),
+    "b": (Space.ONE, Space.VECTOR, Space.HIDDEN, Space.SCALAR),
+    "c": (Space.NONE, Space.ONE, Space.WEIGHT, Space.VECTOR, Space.HIDDEN, Space.SUM),
+    "result": (Space.NONE, Space.WEIGHT, Space.VECTOR, Space.HIDDEN),
+}
+
+
+def _bins(group, *axes):
+    return [f"{group}: {' '.join(_name(part) for part in parts)}" for parts in product(*axes)]
+
+
+def _name(part):
+    return getattr(part, "name", str(part))
+
+
+BINS = [
+    *_bins("instruction", Op),
+    *_bins("sign", ARITHMETIC_OPS, ("add", "subtract")),
+    *_bins("activation", ARITHMETIC_OPS, Function),
+    *_bins("kept sum", LANE_OPS),
+    *(name for key, spaces in _LANE_ROUTES.items() for name in _bins("lane route", [key], spaces)),
+    *_bins("branch", Condition, ("taken", "not taken")),
+    *_bins("loop", Loop, ("skipped", "left_early", "at_cap")),
+    *_bins("algorithm loop", FORMS, SCHEDULES, Loop, ("skipped", "left_early", "at_cap")),
+    *_bins("algorithm", FORMS, SCHEDULES, ACTIVATIONS),
+    *_bins("prediction", ("td0", "monte-carlo"), ("sgd", "momentum")),
+    *_bins("saturation", SATURATION_PATHS, ("high", "low")),
+    *_bins("counter", COUNTERS),
+    *_bins("lanes", (1, 2, 3, 8, 9, 16, 64)),
+    *_bins("word bits", range(8, 29)),
+]
+
+
+def program_bins(target, tally):
+    """Return the bins that the hardware went through, in a run whose counters all agreed."""
+    kernel, machine = target.program.kernel, target.program.machine
+    hit = [*_bins("lanes", [machine.lanes]), *_bins("word bits", [machine.format.word_bits])]
+    hit += _bins("counter", [name for name, total in tally.measured.items() if total])
+    for operation, visits, taken in zip(kernel.operations, *tally.path, strict=True):
+        if not visits:
+            continue
+        op = [operation.op]
+        hit += _bins("instruction", op) + _bins("activation", op, [Function(operation.function)])
+        hit += _bins("sign", op, ["subtract" if operation.subtract else "add"])
+        hit += _bins("kept sum", op) * bool(operation.keep)
+        if operation.op in LANE_OPS:
+            for key in _LANE_ROUTES:
+                hit += _bins("lane route", [key], [getattr(operation, key).space])
+        if operation.op == Op.BRANCH:
+            ways = ["taken"] * bool(taken) + ["not taken"] * bool(taken < visits)
+            hit += _bins("branch", [operation.condition], ways)
+    return set(hit)
+
+
+def design_bins(target, tally):
+    """Return ``program_bins``, and those of the algorithm that ``target`` runs."""
+    design, hit = target.design, program_bins(target, tally)
+    if prediction := design.prediction:
+        return hit | set(_bins("prediction", [prediction.method], [prediction.optimizer]))
+    algorithm = [design.learning.form], [design.learning.schedule]
+    hit.update(_bins("algorithm", *algorithm, [design.network.activation]))
+    for name, outcomes in loop_outcomes(tally, target.program.kernel.caps).items():
+        loop, seen = [name.upper()], [outcome for outcome, steps in outcomes.items() if steps]
+        hit.update(_bins("loop", loop, seen), _bins("algorithm loop", *algorithm, loop, seen))
+    return hit

@@ -1,0 +1,96 @@
+"""Seeded random designs, over all that shapes the hardware or the program."""
+
+from pathlib import Path
+from random import Random
+
+from accel.compiler import compile_design
+from accel.design.controller import SCHEDULES
+from accel.design.load import build_design
+from accel.errors import AccelError
+
+ACTIVATIONS = ("tanh", "half-tanh", "logistic", "relu")
+FORMS = ("classic", "semi-gradient")
+
+
+def design_of(settings, name="regression"):
+    return build_design({"name": name}, settings, name, Path())
+
+
+def random_settings(seed):
+    """Return the keys of a design that can be built. A sixth of them predict values."""
+    random = Random(seed)
+    while True:
+        hardware = _hardware(random)
+        workload = _prediction if seed % 6 == 5 else control_settings
+        settings = hardware | workload(random, hardware["hardware.lanes"])
+        try:
+            compile_design(design_of(settings))
+        except AccelError:
+            continue  # A setting that does not fit this number format.
+        return settings
+
+
+def _hardware(random):
+    word_bits = random.choice([8, 12, 18, 24, 28, *[random.randint(8, 28)] * 5])
+    return {
+        "hardware.lanes": random.choice([*range(1, 10)] * 3 + [16, 17, 64, random.randint(10, 63)]),
+        "hardware.word_bits": word_bits,
+        "hardware.frac_bits": random.choice(
+            [word_bits - 2, word_bits - 4, word_bits * 2 // 3, random.randint(3, word_bits - 2)]
+        ),
+        "interface.stream": random.random() < 0.2,
+    }
+
+
+def _size(random, lanes):
+    return max(1, random.choice([1, lanes - 1, lanes, lanes + 1, 7, random.randint(2, 13)]))
+
+
+def control_settings(random, lanes):
+    pick = random.choice
+    return {
+        "network.states": pick([1, 2, 3, 4, 5, 7, 17]),
+        "network.actions": pick([1, 1, 2, 3]),
+        "network.actor_hidden": _size(random, lanes),
+        "network.critic_hidden": _size(random, lanes),
+        "network.activation": pick(ACTIVATIONS),
+        "network.bias": pick([False, True]),
+        "network.actor_bias": pick([False, True]),
+        "learning.form": pick(FORMS),
+        "learning.schedule": pick(SCHEDULES),
+        "learning.objective": pick(["maximise", "target", "target"]),
+        "learning.target_value": pick([0.0, 0.25]),
+        "learning.discount": pick([0.75, 0.95, 1.0]),
+        "learning.critic_rate": pick([0.02, 0.2, 0.9]),
+        "learning.actor_rate": pick([0.02, 0.4, 0.9]),
+        "learning.output_weight_range": pick([0.1, 1.0, 1.0]),
+        "learning.critic_iterations": pick([0, 1, 2, 3, 5]),
+        "learning.actor_iterations": pick([0, 1, 2, 3, 5]),
+        "learning.critic_threshold": pick([0.0, 0.005, 0.05]),
+        "learning.actor_threshold": pick([0.0, 0.005, 0.05]),
+        "learning.noise": pick([0.0, 0.3]),
+        "learning.decay_every": pick([0, 1, 2]),
+        "learning.rate_decay": pick([1.0, 0.7]),
+        "learning.rate_decrement": pick([0.0, 0.01]),
+        "learning.min_rate": pick([0.0, 0.015]),
+        "learning.noise_decay": pick([1.0, 0.8]),
+        "learning.restart_decay": pick([False, True]),
+        "actuator.low": pick([-1.0, -0.25, 0.125]),
+        "actuator.high": pick([1.0, 0.5]),
+        **pick([{}, {"actuator.max_change": 0.25}]),
+    }
+
+
+def _prediction(random, lanes):
+    pick = random.choice
+    return {
+        "prediction.method": pick(["td0", "monte-carlo"]),
+        "prediction.values": pick(["state", "action"]),
+        "prediction.features": pick(["crafted", "one-hot"]),
+        "prediction.hidden": [min(_size(random, lanes), 17) for _ in range(random.randint(0, 3))],
+        "prediction.activation": pick(["relu", "tanh"]),
+        "prediction.optimizer": pick(["sgd", "momentum"]),
+        "prediction.episodes": 10,
+        "prediction.grid.rows": 2,
+        "prediction.grid.columns": pick([2, 3]),
+    }

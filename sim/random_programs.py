@@ -1,0 +1,209 @@
+"""Seeded random kernels: operand routes, hazards and branches that no algorithm happens to use."""
+
+from contextlib import ExitStack, suppress
+from itertools import count
+from random import Random
+
+import numpy as np
+
+from accel.bundle.target import Target
+from accel.compiler.memory import place
+from accel.compiler.program import compile_kernel
+from accel.isa.codes import Condition, Function, Loop, Space
+from accel.kernels.builder import Builder
+from accel.kernels.ir import Role
+
+FUNCTIONS = list(Function)[1:]
+
+
+class Sketch(Builder):
+    """A kernel for ``host``'s hardware, in which every value that the bus can reach is checked."""
+
+    def __init__(self, host):
+        self.host, self.machine = host, host.program.machine
+        super().__init__(self.machine.format)
+        self._names = (f"buffer_{at}" for at in count())
+        self.ports = {
+            name: self.new(Space.SCALAR, 1, columns)
+            for name, columns in (("state", 2), ("reward", 1), ("action", self.machine.actions))
+        }
+
+    def new(self, space, length, columns=1):
+        role = Role.SCRATCH if space in (Space.HIDDEN, Space.SUM) else Role.STATE
+        return self.buffer(next(self._names), space, length, columns, role=role)
+
+    def target(self, words_of, caps=(0, 0), noise_state=1):
+        """End the kernel. Return it ready to load, or None if the memories cannot hold it."""
+        rest = tuple(self.format.to_floats(self.machine.rest_action))
+        kernel = self.finish(**self.ports, value=self.ports["reward"], rest_action=rest, caps=caps)
+        used = place(kernel, self.machine.lanes)[1]
+        if len(kernel.operations) > self.machine.program_words or any(
+            rows > self.machine.depth(space) for space, rows in used.items()
+        ):
+            return None
+
+        class Guest(Target):
+            build = self.host.build
+
+        words = {buffer.name: words_of(buffer) for buffer in kernel.stored()}
+        return Guest(self.host.design, compile_kernel(kernel, self.machine), words, noise_state)
+
+
+class _Writer:
+    def __init__(self, host, random):
+        self.k = k = Sketch(host)
+        self.random, lanes = random, k.machine.lanes
+        self.length = min(random.randint(1, 3 * lanes), k.machine.max_terms)
+        self.columns = random.randint(2, 3)
+        self.views = [k.ports["state"], k.ports["reward"]]
+        for space in (Space.WEIGHT, Space.VECTOR, Space.SCALAR):
+            self.views += [self.new(space, 1), self.new(space, self.columns)]
+        self.views.append(k.new(Space.SCALAR, 1, max(2, k.machine.actions)))
+        # The host cannot load these two memories, so the program fills them before any branch.
+        self.hidden, self.sums = self.new(Space.HIDDEN, self.columns), self.new(Space.SUM, 1)
+        k.map(self.hidden, self.vector(self.columns), function=random.choice(FUNCTIONS))
+        k.map(self.sums, self.vector(1), self.scalar(1))
+        self.views.append(self.hidden)
+
+    def new(self, space, columns):
+        return self.k.new(space, 1 if space == Space.SCALAR else self.length, columns)
+
+    def pick(self, columns, scalar):
+        """Return some columns of an earlier value, most likely a recent one."""
+        fitting = [
+            view
+            for view in self.views
+            if (view.buffer.space == Space.SCALAR) == scalar and view.columns >= columns
+        ]
+        view = self.random.choice(fitting[-self.random.choice([1, 3, len(fitting)]) :])
+        return view.part(self.random.randint(0, view.columns - columns), columns)
+
+    def vector(self, columns):
+        return self.pick(self.random.choice([1, columns, columns]), scalar=False)
+
+    def scalar(self, columns):
+        return self.pick(self.random.choice([1, columns, columns]), scalar=True)
+
+    def compute(self):
+        """Add one operation, drawing again until the datapath has the route."""
+        while True:
+            with suppress(ValueError):
+                self.views.append(self.attempt())
+                return
+
+    def attempt(self):
+        k, pick = self.k, self.random.choice
+        columns = pick([1, self.columns])
+        kind = pick(["map"] * 4 + ["matvec", "dot", "scalar"] * 2 + ["terms", "clamp", "noise"])
+        options = {
+            "subtract": pick([False, True]),
+            "function": pick([Function.NONE] * 8 + FUNCTIONS),
+        }
+        if kind in ("map", "matvec"):
+            return self.in_lanes(kind, columns, options)
+        c = pick([0, 1, self.scalar(columns), self.scalar(columns)])
+        if kind == "dot":
+            a, b = self.pick(columns, scalar=False), pick([1, *[self.vector(columns)] * 4])
+            return self.emit(k.dot, Space.SCALAR, columns, a, b, c, **options)
+        a, b = self.scalar(columns), self.scalar(columns)
+        if kind == "scalar":
+            return self.emit(k.map, Space.SCALAR, columns, a, pick([1, b, b]), c, **options)
+        if kind == "terms":
+            terms = (self.pick(self.columns, scalar=True) for _ in range(2))
+            return self.emit(k.scalar_dot, Space.SCALAR, 1, *terms)
+        if kind == "clamp":
+            return self.emit(k.clamp, Space.SCALAR, columns, a, b, self.scalar(columns))
+        return self.emit(k.noise, Space.SCALAR, columns)
+
+    def in_lanes(self, kind, columns, options):
+        k, pick = self.k, self.random.choice
+        if kind == "map":
+            operation, results = k.map, columns
+            a = pick([1, *[self.vector(columns)] * 6])
+            b = pick([1, self.scalar(columns), self.vector(columns), self.vector(columns)])
+        else:
+            operation, results = k.matvec, 1
+            a, b = self.pick(columns, scalar=False), self.scalar(columns)
+        c = pick([0, 1, *[self.vector(results)] * 3, *[self.sums] * (results == 1)])
+        if results == 1 and self.random.random() < 0.25:
+            options["keep"] = self.sums
+        if options["function"]:
+            result = self.hidden.part(self.random.randint(0, self.columns - results), results)
+            # An operand may be the result itself, but not some other part of it.
+            if any(getattr(v, "buffer", 0) is result.buffer and v != result for v in (a, b, c)):
+                raise ValueError
+            return self.emit(operation, result, results, a, b, c, **options)
+        in_place = getattr(c, "columns", 0) == results and c.buffer.role == Role.STATE
+        if in_place and pick([False, True]):
+            if any(getattr(v, "buffer", 0) is c.buffer and v != c for v in (a, b)):
+                raise ValueError
+            return self.emit(operation, c, results, a, b, c, **options)
+        space = pick([Space.WEIGHT, Space.VECTOR])
+        return self.emit(operation, space, results, a, b, c, **options)
+
+    def emit(self, operation, result, columns, *operands, **options):
+        """Add ``operation``. ``result`` is a view, or the space of a new buffer."""
+        k = self.k
+        before = len(k._operations), dict(k._buffers)
+        try:
+            view = self.new(result, columns) if isinstance(result, Space) else result
+            return operation(view, *operands, **options)
+        except ValueError:
+            del k._operations[before[0] :]
+            k._buffers = before[1]
+            raise
+
+    def bounds(self):
+        return self.scalar(1), self.pick(2, scalar=True)
+
+    def block(self):
+        k, random = self.k, self.random
+        with ExitStack() as stack:
+            condition = random.choice([None, None, Condition.WITHIN, *Condition])
+            if condition == Condition.WITHIN:
+                stack.enter_context(k.unless_within(*self.bounds()))
+            elif condition is not None:
+                stack.enter_context(k.unless(condition, loop=random.choice(list(Loop))))
+            looping = random.random() < 0.3
+            if looping:
+                stack.enter_context(k.loop(random.choice(list(Loop))))
+            for _ in range(random.randint(0, 3)):
+                self.compute()
+            if looping and random.random() < 0.5:
+                k.leave_within(*self.bounds())
+            self.compute()
+
+    def write(self, blocks):
+        k, acts_after = self.k, self.random.randrange(blocks)
+        for block in range(blocks):
+            self.block()
+            if block == acts_after:
+                action = k.ports["action"]
+                k.clamp(action, *(self.scalar(action.columns) for _ in range(3)), emit=True)
+        k.map(self.new(Space.VECTOR, self.columns), self.hidden)
+        k.map(self.new(Space.VECTOR, 1), self.vector(1), self.scalar(1), self.sums)
+        return k
+
+
+def random_program(host, seed):
+    """Return a target that runs a random kernel on ``host``'s hardware."""
+    random, generator = Random(seed), np.random.default_rng(seed)
+    format = host.program.machine.format
+
+    def words_of(buffer):
+        """Mostly values near ±1, so that sums seldom saturate; and some of every size."""
+        shape = (buffer.length, buffer.columns)
+        usual = generator.integers(-1 << format.frac_bits, 1 << format.frac_bits, shape)
+        sizes = generator.integers(0, format.word_bits, shape)
+        any_size = generator.integers(format.word_min, format.word_max, shape) >> sizes
+        corners = generator.choice([format.word_min, format.word_max, 0, 1, -1], shape)
+        return np.choose(
+            generator.choice([0] * 6 + [1] * 3 + [2], shape), [usual, any_size, corners]
+        )
+
+    for blocks in range(12, 0, -1):
+        caps = random.randint(0, 3), random.randint(0, 3)
+        sketch = _Writer(host, random).write(blocks)
+        if target := sketch.target(words_of, caps, random.randrange(1, 1 << 32)):
+            return target
+    raise ValueError("the host's memories are too small")

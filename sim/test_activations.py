@@ -1,0 +1,26 @@
+"""The activation units, on every input."""
+
+import pytest
+
+from accel.bundle.target import Target
+from accel.isa.format import Format
+from sim.activations import activation_modules, check_activations
+from sim.random_designs import design_of
+from sim.slices import sliced
+
+QUICK = [Format(8, 3), Format(8, 6), Format(12, 8), Format(14, 12)]
+# A result depends on the fraction bits and on the value alone, so 18-bit words with each fraction
+# hold every narrower format's inputs. Each narrower word also runs, with its default fraction.
+LONG = [Format(bits, min(bits * 3 // 4, bits - 4)) for bits in range(9, 18) if bits != 12]
+LONG += [Format(18, fraction) for fraction in range(3, 17)]
+
+
+@pytest.mark.parametrize("format", sliced(QUICK + LONG, len(QUICK)), ids=str)
+def test_every_input_is_exact_monotone_and_within_its_bound(format, tmp_path, record_property):
+    keys = {"lanes": 1, "word_bits": format.word_bits, "frac_bits": format.frac_bits}
+    verilog = Target.of(design_of({"hardware": keys})).verilog()
+    modules = activation_modules(verilog)
+    assert modules
+    # The lanes' unit and the scalar unit's are one component.
+    for module in modules if format in QUICK else modules[:1]:
+        record_property("error_lsb", check_activations(verilog, module, format, tmp_path))

@@ -1,0 +1,118 @@
+"""``accel.verify`` on the benchmark shapes, on awkward ones and on every preset."""
+
+from itertools import product
+
+import pytest
+
+import accel
+from accel.design import load_design, preset_names, with_settings
+from accel.design.controller import SCHEDULES
+from accel.tools import find_tool
+from sim.random_designs import FORMS
+from sim.slices import sliced
+from tests.strategies import shape
+
+# Thresholds and rates at which random samples skip each loop, leave it early and reach its cap.
+ALL_EXITS = {
+    "learning.objective": "target",
+    "learning.critic_iterations": 3,
+    "learning.actor_iterations": 3,
+    "learning.critic_threshold": 0.02,
+    "learning.actor_threshold": 0.02,
+    "learning.critic_rate": 0.1,
+    "learning.actor_rate": 0.3,
+    "learning.output_weight_range": 1.0,
+}
+
+
+def sizes(states, actions, actor, critic, **hardware):
+    network = {"states": states, "actions": actions, "actor_hidden": actor, "critic_hidden": critic}
+    return {f"network.{key}": value for key, value in network.items()} | {
+        f"hardware.{key}": value for key, value in hardware.items()
+    }
+
+
+AWKWARD = {
+    "sizes of 1": sizes(1, 1, 1, 1),
+    "lanes ± 1": sizes(7, 1, 7, 9),
+    "primes": sizes(5, 2, 11, 13, lanes=7),
+    "3 actions": sizes(4, 3, 6, 6),
+    "1 lane": sizes(3, 1, 4, 5, lanes=1),
+    "12-bit words": sizes(4, 1, 6, 6, word_bits=12, frac_bits=8),
+}
+ALGORITHMS = list(product(SCHEDULES, FORMS))
+
+
+def exact(design, **options):
+    result = accel.verify(design, **options)
+    assert result.passed, str(result)
+    assert result.mismatches == 0 and result.steps == options["steps"]
+    assert result.measured == result.predicted and result.cycles_measured > 0
+    return result
+
+
+@pytest.mark.parametrize(
+    ("name", "schedule", "form"),
+    sliced([(name, *algorithm) for name in ("small", "medium") for algorithm in ALGORITHMS], 6),
+)
+def test_benchmark_shape(name, schedule, form):
+    design = shape(name, learning__schedule=schedule, learning__form=form)
+    result = exact(design, steps=2)
+    assert result.measured["critic_iterations"] > 0 and result.measured["actor_iterations"] > 0
+
+
+@pytest.mark.parametrize(("schedule", "form"), sliced(ALGORITHMS[::-1], 1))
+def test_worst_case_takes_the_cycles_that_cost_reports(schedule, form):
+    design = shape("medium", learning__schedule=schedule, learning__form=form)
+    result = exact(design, steps=2, worst_case=True)
+    assert result.loops["critic"]["at_cap"] == result.loops["actor"]["at_cap"] == 2
+    assert result.cycles_measured == 2 * accel.cost(design, compare=False).worst.cycles
+
+
+# Each awkward shape and each algorithm comes once in the quick slice.
+@pytest.mark.parametrize(
+    ("name", "schedule", "form"),
+    sliced(
+        [
+            (name, *ALGORITHMS[(at + turn) % len(ALGORITHMS)])
+            for turn in range(len(ALGORITHMS))
+            for at, name in enumerate(AWKWARD)
+        ],
+        len(AWKWARD),
+    ),
+)
+def test_awkward_shape(name, schedule, form):
+    design = shape("small", learning__schedule=schedule, learning__form=form)
+    exact(with_settings(design, AWKWARD[name] | ALL_EXITS), steps=8)
+
+
+@pytest.mark.parametrize(("schedule", "form"), sliced(ALGORITHMS[::-1], 2))
+def test_each_loop_is_skipped_left_early_and_run_to_its_cap(schedule, form):
+    design = shape("small", learning__schedule=schedule, learning__form=form)
+    result = exact(with_settings(design, ALL_EXITS), steps=24)
+    for loop in ("critic", "actor"):
+        assert all(result.loops[loop].values()), result.loops
+
+
+@pytest.mark.parametrize(
+    ("preset", "steps"),
+    sliced(product(preset_names(), [6]), len(preset_names()))
+    + sliced(product(preset_names(), [120]), 0),
+)
+def test_preset_in_closed_loop(preset, steps):
+    # Episodes are cut short, so that a few steps cross the end of one.
+    design = load_design(preset)
+    if design.prediction is None and steps < 10:
+        design = with_settings(design, {"training.episode_steps": 3})
+    assert exact(design, steps=steps).source != "random samples"
+
+
+@pytest.mark.regress
+@pytest.mark.skipif(not find_tool("verilator"), reason="run `accel doctor --fetch verilator`")
+def test_verilator_agrees():
+    exact(load_design("cartpole"), steps=40, sim="verilator")
+
+
+def test_compiled_simulator_runs_long():
+    result = exact(load_design("cartpole"), steps=1000, sim="compiled")
+    assert result.loops["critic"]["skipped"] > 1, "no episode ended"

@@ -1,0 +1,39 @@
+"""Random designs, random programs and saturation, on Icarus under cocotb."""
+
+import pytest
+
+from accel.bundle.target import Target
+from accel.verification.simulators import open_bus
+from sim import scenarios
+from sim.coverage import SATURATION_PATHS
+from sim.random_designs import design_of, random_settings
+from sim.slices import sliced
+
+# Lanes and word bits: one and two cycles of the reduction tree, and both ends of the word range.
+WORKBENCHES = [(3, 12), (9, 28), (1, 8), (8, 24), (4, 18)]
+
+
+@pytest.mark.parametrize("seed", sliced(range(200), quick=8))
+def test_random_design(seed, cover):
+    settings = random_settings(seed)
+    print(*(f"--set '{key}={value}'".lower() for key, value in settings.items()))
+    target = Target.of(design_of(settings), seed)
+    with open_bus(target.verilog(), target.top) as bus:
+        cover(scenarios.learning(bus, target, seed))
+
+
+@pytest.mark.parametrize("batch", sliced(range(20), quick=2))
+def test_random_programs(batch, cover):
+    host = scenarios.workbench(*WORKBENCHES[batch % len(WORKBENCHES)])
+    with open_bus(host.verilog(), host.top) as bus:
+        for seed in range(3 * batch, 3 * batch + 3):
+            cover(scenarios.program(bus, host, seed))
+
+
+@pytest.mark.parametrize(("lanes", "word_bits"), sliced(WORKBENCHES, quick=1))
+def test_extremes_saturate_and_are_counted(lanes, word_bits, cover):
+    host = scenarios.workbench(lanes, word_bits)
+    with open_bus(host.verilog(), host.top) as bus:
+        for path in SATURATION_PATHS:
+            for direction in ("high", "low"):
+                cover(scenarios.saturation(bus, host, path, direction))
