@@ -92,6 +92,17 @@ def test_the_worst_case_model_takes_the_longest_path(design):
     np.testing.assert_array_equal(model.take_activity()[0], program.path())
 
 
+@quick
+@given(designs)
+def test_one_machine_holds_every_schedule(design):
+    for program in compile_schedules(design).values():
+        machine = program.machine
+        assert machine == compile_design(design).machine
+        assert len(program.instructions) <= machine.program_words
+        for buffer in program.kernel.buffers:
+            assert program.locate(buffer)[0].max() < machine.depth(buffer.space)
+
+
 @pytest.mark.parametrize(
     ("name", "most"), [("small", 3000), ("medium", 4500), ("large", 20_000), ("huge", 126_000)]
 )

@@ -1,7 +1,5 @@
 """Placing buffers in memory, and sizing a machine to hold them."""
 
-from collections.abc import Collection
-
 from accel.design.hardware import Hardware
 from accel.errors import AccelError
 from accel.isa.codes import MEMORY_SPACES, Op, Space
@@ -33,17 +31,16 @@ def place(kernel: Kernel, lanes: int) -> tuple[dict[Buffer, int], dict[Space, in
     return addresses, used
 
 
-def size_machine(hardware: Hardware, kernel: Kernel, kernels: Collection[Kernel]) -> Machine:
-    """Return a machine that runs ``kernel``, and all ``kernels`` where a size is left unset."""
-    needs = [_needs(each, hardware.lanes) for each in kernels]
-    sizes = {}
+def size_machine(hardware: Hardware, kernel: Kernel, largest: Kernel) -> Machine:
+    """Return a machine that runs ``kernel``, and ``largest`` too where a size is left unset."""
+    sizes = _needs(largest, hardware.lanes)
     for key, needed in _needs(kernel, hardware.lanes).items():
         chosen = getattr(hardware, key)
         if chosen is not None and chosen < needed:
             raise AccelError(f"hardware.{key} is {chosen}, but this design needs {needed}")
-        sizes[key] = chosen or _round_up(max(need[key] for need in needs))
+        sizes[key] = chosen or _round_up(sizes[key])
     format = kernel.format
-    terms = max(operation.terms for each in kernels for operation in each.operations)
+    terms = max(operation.terms for operation in kernel.operations)
     return Machine(
         lanes=hardware.lanes,
         format=format,

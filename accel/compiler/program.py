@@ -11,19 +11,21 @@ from accel.compiler.events import count_events
 from accel.compiler.memory import operation_rows, place, rows_for, size_machine
 from accel.compiler.schedule import schedule
 from accel.design import Design
-from accel.design.controller import Schedule
+from accel.design.controller import SCHEDULES, Schedule
 from accel.errors import AccelError
 from accel.isa.codes import Condition, Flag, Loop, Op, Space
 from accel.isa.counters import COUNTER_BITS, COUNTERS, DATA_COUNTERS
 from accel.isa.format import Words
 from accel.isa.machine import BRANCH_CYCLES, HALT_CYCLES, WAIT_BITS, Machine
-from accel.kernels import build_kernels
+from accel.kernels import build_kernel
 from accel.kernels.ir import Buffer, Kernel, Operand, Path, View
 
 PATH_COUNTERS = tuple(name for name in COUNTERS if name not in DATA_COUNTERS)
 # Between the cycle in which a result can be forwarded and the one in which a port shows it,
 # plus the first instruction's fetch.
 _ACTION_PORT_CYCLES = 3
+# This schedule needs all the memory that the others do, so a machine sized for it runs them all.
+_LARGEST: Schedule = "hoisted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,15 +169,15 @@ class Program:
 
 def compile_design(design: Design) -> Program:
     """Compile ``design`` under its own schedule."""
-    kernels = build_kernels(design)
-    kernel = kernels[design.learning.schedule]
-    return compile_kernel(kernel, size_machine(design.hardware, kernel, kernels.values()))
+    kernel = build_kernel(design)
+    largest = kernel if design.learning.schedule == _LARGEST else build_kernel(design, _LARGEST)
+    return compile_kernel(kernel, size_machine(design.hardware, kernel, largest))
 
 
 def compile_schedules(design: Design) -> dict[Schedule, Program]:
     """Compile ``design`` under each schedule, to compare them on the machine that it builds."""
-    kernels = build_kernels(design)
-    machine = size_machine(design.hardware, kernels[design.learning.schedule], kernels.values())
+    kernels = {name: build_kernel(design, name) for name in SCHEDULES}
+    machine = size_machine(design.hardware, kernels[design.learning.schedule], kernels[_LARGEST])
     return {name: compile_kernel(kernel, machine) for name, kernel in kernels.items()}
 
 

@@ -34,27 +34,29 @@ class _Clock:
         self.starts = [_LONG_AGO] * len(footprints)
         self.free = self._settled = self._scalar_port_free = 0
 
+    # These two run thousands of times in a compile, where an `if` is much cheaper than `max`.
     def earliest(self, position: int) -> int:
-        footprint, start = self._footprints[position], self.free
+        footprint, start, starts = self._footprints[position], self.free, self.starts
         for producer, distance in self._inputs[position]:
-            start = max(start, self.starts[producer] + distance)
+            if starts[producer] + distance > start:
+                start = starts[producer] + distance
         if footprint.first_scalar_write is not None:
             # Scalar results share one write port, and an activation takes longer to reach it.
-            return max(start, self._scalar_port_free - footprint.first_scalar_write)
-        if footprint.operation.op == Op.BRANCH:
-            # Nothing may be in flight at a taken branch's target.
-            return max(start, self._settled - BRANCH_CYCLES)
-        if footprint.operation.op == Op.HALT:
-            return max(start, self._settled - 1)
-        return start
+            bound = self._scalar_port_free - footprint.first_scalar_write
+        elif footprint.drain_cycles is not None:
+            bound = self._settled - footprint.drain_cycles
+        else:
+            return start
+        return bound if bound > start else start
 
     def issue(self, position: int, not_before: int = 0) -> int:
-        footprint = self._footprints[position]
-        start = self.starts[position] = max(self.earliest(position), not_before)
-        self.free = start + footprint.beats
-        self._settled = max(self._settled, start + footprint.settled)
+        footprint, start = self._footprints[position], self.earliest(position)
+        start = self.starts[position] = not_before if not_before > start else start
+        self.free, settled = start + footprint.beats, start + footprint.settled
+        if settled > self._settled:
+            self._settled = settled
         if footprint.first_scalar_write is not None:
-            self._scalar_port_free = start + footprint.settled + 1
+            self._scalar_port_free = settled + 1
         return start
 
 

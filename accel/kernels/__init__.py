@@ -1,7 +1,7 @@
 """Each algorithm, stated once, as whole-vector operations for the compiler and the model."""
 
 from accel.design import Design
-from accel.design.controller import SCHEDULES, Schedule
+from accel.design.controller import Schedule
 from accel.errors import AccelError
 from accel.kernels.adhdp import adhdp_kernel
 from accel.kernels.ir import Kernel, Role
@@ -37,8 +37,3 @@ def checked(kernel: Kernel) -> Kernel:
             "lower hardware.word_bits"
         )
     return kernel
-
-
-def build_kernels(design: Design) -> dict[Schedule, Kernel]:
-    """Return the kernel of each schedule."""
-    return {schedule: build_kernel(design, schedule) for schedule in SCHEDULES}

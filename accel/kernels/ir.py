@@ -93,7 +93,7 @@ class Operation:
     @property
     def terms(self) -> int:
         """Products in each sum."""
-        return {Op.MAP: 1, Op.MATVEC: self.columns}.get(self.op, self.length)
+        return 1 if self.op == Op.MAP else self.columns if self.op == Op.MATVEC else self.length
 
 
 @dataclass(frozen=True, kw_only=True)
