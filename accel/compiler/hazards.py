@@ -74,6 +74,8 @@ class Footprint:
 
     def must_precede(self, later: "Footprint") -> bool:
         """Tell whether swapping the two would change a result."""
+        if self.operation.op == later.operation.op == Op.NOISE:
+            return True
         return self._writes_any(later.reads + later.writes) or later._writes_any(self.reads)
 
     def _writes_any(self, accesses: list[Access]) -> bool:
