@@ -3,7 +3,7 @@ BIN := .venv/bin
 ACCEL := $(BIN)/accel
 PYTEST := $(BIN)/pytest -q -n auto
 
-.PHONY: rtl formal soc setup demo test lint sim clean
+.PHONY: tutorial estimate bench-cost rtl formal soc setup demo test lint sim clean
 
 # The one-step run compiles the WebAssembly Yosys and the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -38,6 +38,17 @@ rtl: setup
 	$(ACCEL) generate cartpole -o build/rtl --force
 	cp build/rtl/accel_top.v rtl/
 	$(BIN)/python -c "from accel.bundle.render import register_page as page; print(page(), end='')" > docs/registers.md
+
+tutorial: setup
+	ACCEL_FULL_TUTORIAL=1 $(BIN)/pytest -s tests/test_tutorial.py -k wheel
+
+estimate: setup
+	$(BIN)/python -m bench.resource_estimate --measure --fit
+
+bench-cost: setup
+	$(PYTHON) -m venv build/zigzag
+	build/zigzag/bin/pip install --quiet zigzag-dse
+	$(BIN)/python -m bench.cost_speed build/zigzag/bin/python
 
 clean:
 	rm -rf build dist .hypothesis .*_cache
