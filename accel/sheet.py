@@ -42,12 +42,12 @@ class Sheet:
         return [not all(isinstance(e, str) for e in each) for each in zip(*self.rows, strict=True)]
 
     def text(self) -> str:
-        lines = [[_one_line(shown(entry)) for entry in row] for row in (self.header, *self.rows)]
+        lines = [[one_line(shown(entry)) for entry in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         specs = [f"{'<>'[right]}{n}" for right, n in zip(self.numeric, widths, strict=True)]
         body = ["  " + "  ".join(map(format, line, specs)).rstrip() for line in lines]
         note = fill(self.note, _NOTE_COLUMNS, initial_indent="  ", subsequent_indent="  ")
-        return "\n".join([_one_line(self.title), *body, note]).rstrip()
+        return "\n".join([one_line(self.title), *body, note]).rstrip()
 
     def csv(self, origin: str) -> str:
         """Return numbers in full. ``origin`` is a last column, so that every row stays a record."""
@@ -95,7 +95,8 @@ def shown(entry: Entry) -> str:
     return f"{entry:,.{max(0, 2 - floor(log10(abs(entry))))}f}"
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Return ``text`` with no control character and no run of spaces."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
@@ -103,13 +104,13 @@ def _no_formula(entry: Entry) -> Entry:
     """Keep a spreadsheet from running text that starts like a formula."""
     if not isinstance(entry, str):
         return entry
-    text = _one_line(entry)
+    text = one_line(entry)
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", one_line(text))
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(str.maketrans(_LATEX))
+    return one_line(text).translate(str.maketrans(_LATEX))
