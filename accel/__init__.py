@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from accel.design import Design as Design
     from accel.design import load_design as load_design
     from accel.errors import AccelError as AccelError
+    from accel.exploration.sweep import explore as explore
     from accel.health import doctor as doctor
     from accel.prediction.run import predict as predict
+    from accel.reporting.run import report as report
+    from accel.synthesis.estimate import estimate as estimate
     from accel.synthesis.flow import synth as synth
     from accel.training.design_file import init as init
     from accel.training.policy import load_policy as load_policy
@@ -26,11 +29,14 @@ _HOMES = {
     "calibrate": "accel.calibration.run",
     "cost": "accel.costing",
     "doctor": "accel.health",
+    "estimate": "accel.synthesis.estimate",
+    "explore": "accel.exploration.sweep",
     "generate": "accel.bundle.generate",
     "init": "accel.training.design_file",
     "load_design": "accel.design",
     "load_policy": "accel.training.policy",
     "predict": "accel.prediction.run",
+    "report": "accel.reporting.run",
     "synth": "accel.synthesis.flow",
     "verify": "accel.verification.run",
     "train": "accel.training.trainer",

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 from textwrap import fill
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ COLOURS = (
     *("#0072b2", "#56b4e9", "#009e73", "#f0e442", "#e69f00"),
     *("#d55e00", "#cc79a7", "#7b4f9d", "#555555", "#bbbbbb"),
 )
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,

@@ -26,8 +26,6 @@ class Activity:
     """What happened while the core was busy."""
 
     cycles: int
-    toggles: dict[str, int]
-    """By block."""
     switching_pj: dict[str, float]
     """By block: all but the clock."""
     clock_pj: float
@@ -95,20 +93,13 @@ class GateBus:
     def take_activity(self) -> Activity:
         """Return the activity since the last call."""
         netlist, toggles = self._netlist, self._toggles
-
-        def by_block(amounts: NDArray[np.generic]) -> NDArray[np.float64]:
-            return np.bincount(netlist.net_blocks, amounts, len(netlist.blocks))
-
-        counted = toggles * (netlist.toggle_pj > 0)
+        energies = np.bincount(netlist.net_blocks, toggles * netlist.toggle_pj, len(netlist.blocks))
         reads, writes = (
-            dict(zip(netlist.memories, n.tolist(), strict=True)) for n in self._accesses
+            dict(zip(netlist.memories, counts.tolist(), strict=True)) for counts in self._accesses
         )
         activity = Activity(
             cycles=self._busy_cycles,
-            toggles=dict(zip(netlist.blocks, map(int, by_block(counted)), strict=True)),
-            switching_pj=dict(
-                zip(netlist.blocks, by_block(toggles * netlist.toggle_pj).tolist(), strict=True)
-            ),
+            switching_pj=dict(zip(netlist.blocks, energies.tolist(), strict=True)),
             clock_pj=self._busy_cycles * netlist.clock_pj,
             reads=reads,
             writes=writes,
@@ -117,7 +108,7 @@ class GateBus:
         return activity
 
     def _tick(self, cycles: int = 1, **inputs: int) -> None:
-        """Run until ``irq``, for ``cycles`` at most. ``inputs`` change just after the first edge."""
+        """Run until ``irq``, for ``cycles`` at most. ``inputs`` change after the first edge."""
         ports = self._netlist.ports
         nets = np.array([net for name in inputs for net in ports[name]], np.uint32)
         levels = [
@@ -157,7 +148,7 @@ def _word(levels: Levels, nets: Nets, bits: int) -> np.uint64:
 
 
 @inlined
-def _drive(levels: Levels, toggles: Nets, net: int, level: int, counting: int) -> None:
+def _drive(levels: Levels, toggles: Nets, net: int, level: np.uint8, counting: int) -> None:
     toggles[net] += (levels[net] ^ level) & counting
     levels[net] = level
 
@@ -193,8 +184,8 @@ def _run(
                 row = np.int64(_word(levels, pins[memory, WRITE_ADDRESS], address_bits))
                 contents[first + row % rows] = _word(levels, pins[memory, WRITE_DATA], width)
                 accesses[1, memory] += busy
-        for memory in np.flatnonzero(reading):
-            for bit in range(shapes[memory, 2]):
+        for memory in range(len(pins)):
+            for bit in range(shapes[memory, 2] * reading[memory]):
                 level = np.uint8(words[memory] >> np.uint64(bit) & np.uint64(1))
                 _drive(levels, toggles, pins[memory, READ_DATA, bit], level, busy)
         for register in range(len(circuit.states)):

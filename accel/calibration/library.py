@@ -95,7 +95,7 @@ class Cell:
 
     @cached_property
     def gates(self) -> dict[str, Gate]:
-        """The function of each output. A flip-flop has a ``NEXT_STATE`` too, and reads ``STATE``."""
+        """Each output's function. A flip-flop has a ``NEXT_STATE`` too, and reads ``STATE``."""
         import sympy
 
         functions = {pin: self._pins[pin].get_boolean_function("function") for pin in self.outputs}

@@ -1,5 +1,6 @@
 """Mapping the accelerator's Verilog to a library's cells, with Yosys."""
 
+import gzip
 import json
 import shutil
 import tempfile
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from accel.calibration.library import MAX_INPUTS, Library
 from accel.calibration.netlist import BUSY, Netlist, read_netlist
-from accel.files import cache_folder, digest
+from accel.files import cache_folder, digest, write_atomically
 from accel.hw.build import Build
 from accel.hw.verilog import emit_verilog
 from accel.progress import progress
@@ -49,7 +50,7 @@ def map_to_cells(build: Build, library: Library) -> Netlist:
     script = _SCRIPT.format(top=build.top, busy=BUSY, unused=unused)
     inputs = {"map.ys": script, "top.v": emit_verilog(build), "cells.lib": library.text}
     home = cache_folder("gates")
-    cached = home / f"{digest(repr((inputs, yowasp_version('yosys'))))[:32]}.json"
+    cached = home / f"{digest(repr((inputs, yowasp_version('yosys'))))[:32]}.json.gz"
     with progress(f"Mapping to {library.name} (the first run also compiles Yosys)"):
         if not cached.exists():
             # Left in place on a failure, whose message points at the log.
@@ -57,6 +58,8 @@ def map_to_cells(build: Build, library: Library) -> Netlist:
             for name, text in inputs.items():
                 (folder / name).write_text(text, encoding="utf-8")
             run_yowasp("yosys", ["map.ys"], folder)
-            (folder / "netlist.json").replace(cached)
+            netlist = (folder / "netlist.json").read_bytes()
+            write_atomically(cached, gzip.compress(netlist, compresslevel=1))
             shutil.rmtree(folder)
-        return read_netlist(json.loads(cached.read_bytes())["modules"][build.top], library)
+        modules = json.loads(gzip.decompress(cached.read_bytes()))["modules"]
+        return read_netlist(modules[build.top], library)

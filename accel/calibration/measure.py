@@ -18,6 +18,7 @@ _WARM_UP_STEPS = 300
 @dataclass(frozen=True)
 class Measurement:
     workload: Workload
+    steps: int
     counts: dict[str, int]
     """The gates' own counters, summed over the steps."""
     activity: Activity
@@ -40,11 +41,14 @@ def measure(netlist: Netlist, workload: Workload, seed: int = 0) -> Measurement:
         board = Scoreboard(target.starting_from(model.snapshot()), bus)
         # The shared machine may have more action outputs than this program drives.
         board.driver.map["action"]["columns"] = kernel.action.columns
-        for _ in range(workload.steps):
+        tally = board.tally
+        while (
+            tally.steps < workload.least_steps or tally.measured["cycles"] < workload.least_cycles
+        ):
             stimulus = source.send(board.step(stimulus))
     except (Mismatch, DriverError) as error:
         raise AccelError(
             f"the mapped netlist does not compute what the model does, so its energy would mean "
             f"nothing; check the library's cell functions ({target.design.name}: {error})"
         ) from error
-    return Measurement(workload, dict(board.tally.measured), bus.take_activity())
+    return Measurement(workload, tally.steps, dict(tally.measured), bus.take_activity())

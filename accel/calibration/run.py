@@ -94,7 +94,7 @@ def run_gates(design: Design, library: Library, seed: int) -> tuple[Netlist, lis
 
 def compare(measurement: Measurement, table: EnergyTable) -> Comparison:
     """Set the gates' energy beside what ``table`` makes of their counters."""
-    workload, steps = measurement.workload, measurement.workload.steps
+    workload, steps = measurement.workload, measurement.steps
     target = workload.target
     model = EnergyModel(table, target.program.machine).energy(measurement.counts)
     return Comparison(

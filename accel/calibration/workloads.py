@@ -10,10 +10,10 @@ from accel.isa.machine import Machine
 
 Use = Literal["fit", "held out", "own"]
 
-# Each workload runs for about this long, and for two steps at least.
-_CYCLES = 2500
-# The user's design runs for this many steps, or as many as fit in this many cycles, perhaps none.
-_OWN_STEPS, _OWN_CYCLES = 3, 150_000
+# A workload runs for at least this many steps, and on until it has been busy for this many cycles.
+_STEPS, _CYCLES = 3, 2500
+# The user's design runs only as many steps as fit in this many cycles, which may be none.
+_OWN_CYCLES = 150_000
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Workload:
     target: Target
     use: Use
     """``own`` is a worst-case step of the user's design; it is left out of the fit too."""
-    steps: int
+    least_steps: int
+    least_cycles: int = 0
 
 
 def _controller(
@@ -72,7 +73,7 @@ _HELD_OUT: tuple[tuple[dict[str, Any], Schedule], ...] = (
 
 def standard_workloads(design: Design, seed: int) -> list[Workload]:
     """Return the workloads of the fit and those held out, on ``design``'s lanes and words."""
-    base = with_settings(Design(), {"hardware": _datapath(design)})
+    base = Design.model_validate({"hardware": _datapath(design)})
     plan: list[tuple[dict[str, Any], Schedule, Use]] = [
         *((settings, schedule, "fit") for settings in _FIT for schedule in _FIT_SCHEDULES),
         *((settings, schedule, "held out") for settings, schedule in _HELD_OUT),
@@ -81,7 +82,7 @@ def standard_workloads(design: Design, seed: int) -> list[Workload]:
     for number, (settings, schedule, use) in enumerate(plan):
         workload = with_settings(base, settings | {"learning.schedule": schedule})
         target = Target.of(workload, seed + number)
-        workloads.append(Workload(target, use, max(2, _CYCLES // _worst_cycles(target))))
+        workloads.append(Workload(target, use, _STEPS, _CYCLES))
     return workloads
 
 
@@ -92,17 +93,13 @@ def own_workloads(design: Design, seed: int) -> list[Workload]:
     plain = {"interface": {}, "hardware": _datapath(design)}
     designs = (with_settings(design, plain | {"learning.schedule": each}) for each in schedules)
     targets = [Target.of(each, seed, worst_case=True) for each in designs]
-    cycles = sum(map(_worst_cycles, targets))
-    steps = min(_OWN_STEPS, _OWN_CYCLES // cycles)
+    cycles = sum(each.program.counts(each.program.worst_path)["cycles"] for each in targets)
+    steps = min(_STEPS, _OWN_CYCLES // cycles)
     return [Workload(target, "own", steps) for target in targets if steps]
 
 
 def _datapath(design: Design) -> dict[str, Any]:
     return design.hardware.model_dump(include={"lanes", "word_bits", "frac_bits"})
-
-
-def _worst_cycles(target: Target) -> int:
-    return target.program.counts(target.program.worst_path)["cycles"]
 
 
 def on_one_machine(workloads: list[Workload]) -> list[Workload]:

@@ -39,7 +39,7 @@ class Cost:
 
     @property
     def break_even(self) -> dict[Schedule, dict[str, int | None]]:
-        """The iterations of both loops from which a schedule beats conventional, if it ever does."""
+        """The iterations of both loops from which a schedule beats conventional, if any."""
         baseline = self.schedules.get("conventional")
         if baseline is None or not any(baseline.program.kernel.caps):
             return {}

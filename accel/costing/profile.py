@@ -10,10 +10,10 @@ from accel.kernels.ir import Path
 
 CYCLE_USES = {
     "useful": "MAC, MUL and ADD, divided by the lanes",
-    "padding": "Lanes left idle because a vector's length is no multiple of them",
-    "scalar": "Lanes left idle by work on scalars, and copies",
-    "latency": "Waiting for an earlier result",
-    "control": "Branches, and starting and ending the step",
+    "padding": "lanes left idle because a vector's length is no multiple of them",
+    "scalar": "lanes left idle by work on scalars, and copies",
+    "latency": "waiting for an earlier result",
+    "control": "branches, and starting and ending the step",
 }
 
 

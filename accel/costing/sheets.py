@@ -7,12 +7,12 @@ from accel.costing.formulas import SYMBOLS, iteration_formulas, symbol_values
 from accel.costing.profile import CYCLE_USES
 from accel.costing.step import StepCost
 from accel.design.controller import Schedule
-from accel.sheet import Entry, Sheet, shown
+from accel.sheet import Entry, Sheet
 
 Steps = Mapping[str, StepCost]
 Figures = Callable[[StepCost], Mapping[str, float]]
 
-_OPERATIONS = {"mac": "MAC", "mul": "MUL", "add": "ADD", "activation": "activations"}
+_OPERATIONS = {"mac": "MAC", "mul": "MUL", "add": "ADD", "activation": "activ."}
 _MEMORIES = ("vector", "sum", "scalar")
 
 
@@ -74,7 +74,8 @@ def _side_by_side(title: str, steps: Steps, figures: Figures, note: str) -> Shee
 def _summary(step: StepCost) -> dict[str, float]:
     counts = step.counts
     return {
-        **{label: counts[key] for key, label in _OPERATIONS.items()},
+        **{key.upper(): counts[key] for key in ("mac", "mul", "add")},
+        "activations": counts["activation"],
         "padding slots": step.padding_slots,
         "weight reads": counts["weight_reads"],
         "weight writes": counts["weight_writes"],
@@ -101,6 +102,8 @@ def _power(step: StepCost) -> dict[str, float]:
         "static, mW": power.static_mw,
     }
     total = {"total, mW": power.total_mw}
+    if not step.design.budget.period_us:
+        return figures | total
     if step.design.energy.idle_clock:
         return figures | {"clock between steps, mW": power.idle_clock_mw} | total
     return figures | total | {"more if the clock runs between steps, mW": power.idle_clock_mw}
@@ -108,8 +111,8 @@ def _power(step: StepCost) -> dict[str, float]:
 
 def _phases(steps: Steps) -> Sheet:
     keys = _OPERATIONS | {"weight_reads": "w. reads", "weight_writes": "w. writes"}
-    keys |= {"activation": "activ.", "padding_slots": "padding", "cycles": "cycles"}
-    rows = [
+    keys |= {"padding_slots": "padding", "cycles": "cycles"}
+    rows: list[list[Entry]] = [
         [name, phase, *map(part.totals().__getitem__, keys), part.energy_pj / 1e3]
         for name, step in steps.items()
         for phase, part in step.phases.items()
@@ -123,13 +126,9 @@ def _iterations(cost: Cost) -> Sheet:
     for loop in cost.worst.iterations:
         for name, step in cost.schedules.items():
             lap, formulas = step.iterations[loop], iteration_formulas(step, name, loop)
-            entries = [
-                f"{formulas[key]} = {shown(lap.counts[key])}"
-                if formulas[key].terms
-                else lap.counts[key]
-                for key in _OPERATIONS
-            ]
-            rows.append([loop.name.lower(), name, *entries, lap.cycles])
+            entries = [f"{formulas[key]} = {lap.counts[key]:,}" for key in ("mac", "mul")]
+            counts = [lap.counts[key] for key in ("add", "activation", "cycles")]
+            rows.append([loop.name.lower(), name, *entries, *counts])
     sizes = symbol_values(cost.design)
     legend = "; ".join(f"{symbol} = {sizes[symbol]}, {text}" for symbol, text in SYMBOLS.items())
     header = ["loop", "schedule", *_OPERATIONS.values(), "cycles"]

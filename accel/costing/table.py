@@ -80,7 +80,7 @@ class Leakage(Section):
 class EnergyTable(Section):
     """One technology's figures, and where they come from."""
 
-    format: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    format: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     name: str = Field(min_length=1, max_length=200)
     source: str = Field(min_length=1, max_length=4000)
     logic: Logic

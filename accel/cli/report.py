@@ -1,0 +1,47 @@
+"""``accel report``"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from accel.cli.common import Outcome, design_command, force_option
+
+if TYPE_CHECKING:
+    from accel.design import Design
+
+
+@design_command
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="DIR",
+    default="report",
+    show_default=True,
+    help="Folder for the page, its tables and its plots.",
+)
+@click.option("--seeds", default=4, show_default=True, help="Controllers to train.")
+@click.option("--seed", default=0, show_default=True, help="The first seed.")
+@click.option("--train/--no-train", default=True, help="Train, for the curves and a real run.")
+@click.option("--verify/--no-verify", default=True, help="Run the Verilog beside the model.")
+@click.option(
+    "--sim",
+    type=click.Choice(["icarus", "verilator", "compiled"]),
+    default="icarus",
+    show_default=True,
+    help="The simulator for that.",
+)
+@click.option("--synth", is_flag=True, help="Place and route too, which takes minutes.")
+@click.option("--library", type=Path, help="Also measure gate-level energy in this Liberty file.")
+@force_option
+def command(design: "Design", output: Path, **options: Any) -> Outcome:
+    """Write one page that says whether a design will do."""
+    from accel.reporting.run import report
+
+    result = report(design, output, **options)
+    lines = [
+        f"{answer.question:26}{answer.status.upper():14}{answer.headline or answer.detail}"
+        for answer in result.answers.values()
+    ]
+    return Outcome(result.as_dict(), "\n".join([*lines, f"Wrote {result.html}"]), result.passed)
