@@ -3,7 +3,7 @@ BIN := .venv/bin
 ACCEL := $(BIN)/accel
 PYTEST := $(BIN)/pytest -q -n auto
 
-.PHONY: tutorial estimate bench-cost rtl formal soc setup demo test lint sim clean
+.PHONY: tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the WebAssembly Yosys and the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -33,6 +33,13 @@ lint: setup
 
 sim: setup
 	$(PYTEST) sim
+
+regress: setup
+	$(PYTEST) sim tests/test_install.py --regress --junitxml build/regress.xml \
+		--coverage-report build/coverage.json
+
+mutate: setup
+	$(BIN)/python -m sim.mutate
 
 rtl: setup
 	$(ACCEL) generate cartpole -o build/rtl --force

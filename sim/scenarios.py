@@ -15,22 +15,20 @@ from sim.coverage import design_bins, program_bins
 from sim.random_designs import design_of
 from sim.random_programs import Sketch, random_program
 
+# Memories with room for the kernels of these regressions, some of them no power of two deep.
+ROOM = {
+    "hardware.weight_rows": 47,
+    "hardware.vector_rows": 64,
+    "hardware.scalar_words": 90,
+    "hardware.program_words": 96,
+}
 
-def workbench(lanes, word_bits, **more):
-    """Return a design's target whose memories have room for the kernels of these regressions."""
-    settings = {
-        "network.states": 3,
-        "network.actions": 2,
-        "network.actor_hidden": 4,
-        "network.critic_hidden": 3 * lanes,
-        "hardware.lanes": lanes,
-        "hardware.word_bits": word_bits,
-        "hardware.weight_rows": 60,
-        "hardware.vector_rows": 64,
-        "hardware.scalar_words": 100,
-        "hardware.program_words": 100,
-    }
-    return Target.of(design_of(settings | more, "workbench"))
+
+def workbench(lanes, word_bits):
+    """Return the target of a design whose hardware can run the kernels of these regressions."""
+    network = {"states": 3, "actions": 2, "actor_hidden": 4, "critic_hidden": 3 * lanes}
+    hardware = {"lanes": lanes, "word_bits": word_bits}
+    return Target.of(design_of({"network": network, "hardware": hardware} | ROOM, "workbench"))
 
 
 def lock_step(bus, target, source, steps, memory_every=1):

@@ -116,3 +116,23 @@ def test_verilator_agrees():
 def test_compiled_simulator_runs_long():
     result = exact(load_design("cartpole"), steps=1000, sim="compiled")
     assert result.loops["critic"]["skipped"] > 1, "no episode ended"
+
+
+@pytest.mark.regress
+def test_a_whole_training_run_ends_with_the_models_weights():
+    design = load_design("cartpole")
+    result = exact(design, steps=max(design.training.steps, 100_000), sim="compiled")
+    assert result.measured["weight_writes"] > result.steps
+
+
+@pytest.mark.regress
+@pytest.mark.parametrize("name", ["large", "huge"])
+def test_large_shapes_in_the_worst_case(name):
+    exact(shape(name), steps=2, worst_case=True, sim="compiled")
+
+
+def test_a_checkpoint_is_a_warm_start(tmp_path):
+    design = load_design("cartpole", {"training.steps": 2000, "training.score_episodes": 2})
+    (run,) = accel.train(design, seeds=1, output=tmp_path, jobs=1).runs
+    cold, warm = (exact(design, steps=3, checkpoint=each) for each in (None, run.checkpoint))
+    assert cold.measured != warm.measured

@@ -9,7 +9,7 @@ from typing import get_args
 
 from accel.bundle.driver import DriverError
 from accel.bundle.target import Target
-from accel.design import Design, DesignSource, as_design
+from accel.design import DesignSource, as_design
 from accel.errors import AccelError
 from accel.files import cache_folder, check_outputs, digest, write_outputs
 from accel.isa.codes import Loop
@@ -91,7 +91,7 @@ def verify(
     if output is not None:
         check_outputs(Path(output), WAVEFORMS.values(), force=force)
 
-    target = _target(design, seed, worst_case, checkpoint)
+    target = Target.of(design, seed, worst_case=worst_case, checkpoint=checkpoint)
     program = target.program
     source_name, source = choose_source(design, program, seed)
     if worst_case:
@@ -99,9 +99,9 @@ def verify(
     verilog = target.verilog().encode() if rtl is None else _read(Path(rtl))
     step_cycles = program.counts(program.worst_path)["cycles"]
     steps = steps or min(max(_DEFAULT_CYCLES // step_cycles, _MIN_STEPS), _MAX_STEPS)
-    # Reading the memories back then takes at most about as long as the steps in between.
+    # Reading the memories back takes about as long as the steps in between; less in long runs.
     words = sum(buffer.size for buffer in target.words.values())
-    memory_every = 1 + words * _CYCLES_PER_BUS_WORD // step_cycles
+    memory_every = 1 + max(words * _CYCLES_PER_BUS_WORD // step_cycles, min(steps // 100, 99))
 
     run = Run(target)
     failure = _simulate(run, verilog, sim, source, steps, memory_every)
@@ -133,16 +133,6 @@ def loop_outcomes(tally: Tally, caps: tuple[int, int]) -> dict[str, dict[str, in
             for laps, steps in tally.laps.items():
                 count[{0: "skipped", caps[loop]: "at_cap"}.get(laps[loop], "left_early")] += steps
     return outcomes
-
-
-def _target(design: Design, seed: int, worst_case: bool, checkpoint: str | Path | None) -> Target:
-    target = Target.of(design, seed, worst_case=worst_case)
-    if checkpoint is None:
-        return target
-    from accel.training.checkpoint import warm_start
-
-    values, format = warm_start(design, checkpoint), target.program.kernel.format
-    return target.starting_from({name: format.to_words(each) for name, each in values.items()})
 
 
 def _read(rtl: Path) -> bytes:

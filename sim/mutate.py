@@ -1,0 +1,164 @@
+"""Plant mechanical faults in the Verilog, one at a time, and count those the regressions catch.
+
+Run as ``python -m sim.mutate``. It exits with 1 if fewer than 95% are caught.
+"""
+
+import json
+import re
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import click
+
+from accel.bundle.driver import DriverError
+from accel.bundle.target import Target
+from accel.design import with_settings
+from accel.files import write_atomically
+from accel.verification.builds import SimulationError
+from accel.verification.launch import run_bench
+from accel.verification.scoreboard import Mismatch
+from accel.verification.simulators import open_bus
+from sim import scenarios
+from sim.activations import activation_modules, check_activations
+from sim.coverage import SATURATION_PATHS
+from sim.harness import SEED, TINY, environment
+
+LEAST_CAUGHT = 0.95
+# The design of the bus benches, with every optional port, and room for random programs.
+SUBJECT = with_settings(TINY, scenarios.ROOM | {"hardware.word_bits": 16, "interface.stream": True})
+
+_SWAPS = {
+    **{"+": "-", "-": "+", "*": "+", "&": "|", "|": "&", "^": "|", ">>": "<<", ">>>": "<<"},
+    **{"<<": ">>", "==": "!=", "!=": "==", "<": "<=", "<=": "<", ">": ">=", ">=": ">"},
+    "?": "== 0 ?",
+}
+# What to find in an expression, and what to make of it.
+_OPERATORS = {
+    "swap an operator": (r"(?<=\S )\S+(?= \S)", lambda text: _SWAPS.get(text)),
+    "drop a negation": (r"[!~](?!=)", lambda text: ""),
+    "flip a constant's last bit": (
+        r"(?<=\d'h)[0-9a-f]+",
+        lambda text: f"{int(text, 16) ^ 1:0{len(text)}x}",
+    ),
+}
+_ASSIGNMENT = re.compile(r" *(?:assign \S+ +=|\S+ +<=) (.*);$")
+_CONDITION = re.compile(r" *(?:end else )?if \((.*)\)(?: begin)?$")
+
+
+class Mutation(NamedTuple):
+    module: str
+    line: int
+    kind: str
+    before: str
+    after: str
+
+    def apply(self, verilog):
+        lines = verilog.split("\n")
+        lines[self.line - 1] = self.after
+        return "\n".join(lines)
+
+
+def mutations(verilog):
+    """Yield every mutation of every continuous assignment, clocked assignment and condition."""
+    module = ""
+    for number, line in enumerate(verilog.split("\n"), 1):
+        if line.startswith("module "):
+            module = line.split()[1]
+        if not (found := _ASSIGNMENT.match(line) or _CONDITION.match(line)):
+            continue
+        start, end = found.span(1)
+        edits = [
+            (kind, *site.span(), change(site[0]))
+            for kind, (pattern, change) in _OPERATORS.items()
+            for site in re.compile(pattern).finditer(line, start, end)
+        ]
+        if found.re is _CONDITION:
+            edits.append(("invert a condition", start, end, f"!({found[1]})"))
+        for kind, left, right, text in edits:
+            if text is not None:
+                yield Mutation(module, number, kind, line, line[:left] + text + line[right:])
+
+
+def _on_the_bus(scenario, cases):
+    def check(verilog, host, folder):
+        with open_bus(verilog, host.top) as bus:
+            for case in cases:
+                scenario(bus, host, *case)
+
+    return check
+
+
+def _bench(module, only=""):
+    def check(verilog, host, folder):
+        variables = environment(SUBJECT) | {"COCOTB_MAX_FAILURES": "1", "COCOTB_TEST_FILTER": only}
+        run_bench(verilog, host.top, module, folder, environment=variables)
+
+    return check
+
+
+def _activations(verilog, host, folder):
+    for module in activation_modules(verilog):
+        check_activations(verilog, module, host.program.machine.format, folder)
+
+
+# Cheap ones first: a mutation stops at its first catch.
+CHECKS = {
+    "random programs": _on_the_bus(scenarios.program, list(product(range(6)))),
+    "saturation": _on_the_bus(
+        scenarios.saturation, list(product(SATURATION_PATHS, ("high", "low")))
+    ),
+    "learning": _on_the_bus(scenarios.learning, [[SEED]]),
+    "activations": _activations,
+    "stream bench": _bench("sim.bench_stream", only="^(?!.*power_up)"),
+    "bus bench": _bench("sim.bench_bus"),
+    "more random programs": _on_the_bus(scenarios.program, list(product(range(6, 18)))),
+}
+
+
+def first_catch(verilog):
+    """Return the first check that ``verilog`` fails, and how; or None."""
+    host = Target.of(SUBJECT, SEED)
+    for name, check in CHECKS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                check(verilog, host, Path(folder))
+            except (AssertionError, DriverError, Mismatch, SimulationError) as error:
+                return name, str(error).partition("\n")[0]
+    return None
+
+
+@click.command(help=__doc__)
+@click.option("--count", default=200, show_default=True, help="Mutations to draw.")
+@click.option("--seed", default=0, show_default=True)
+@click.option("--jobs", type=int, help="Processes.  [default: one for each core]")
+@click.option("-o", "--output", type=Path, default="build/mutations.json", show_default=True)
+def main(count, seed, jobs, output):
+    verilog = Target.of(SUBJECT, SEED).verilog()
+    if catch := first_catch(verilog):
+        sys.exit(f"the Verilog fails with no mutation in it: {catch}")
+    population = list(mutations(verilog))
+    chosen, rows = Random(seed).sample(population, count), []
+    with ProcessPoolExecutor(jobs) as pool:
+        catches = pool.map(first_catch, (each.apply(verilog) for each in chosen))
+        for at, (each, catch) in enumerate(zip(chosen, catches, strict=True), 1):
+            rows.append(each._asdict() | {"caught": catch})
+            verdict = (
+                f"caught by {catch[0]}" if catch else f"SURVIVED\n-{each.before}\n+{each.after}"
+            )
+            click.echo(f"{at}/{count} {each.module}:{each.line} {each.kind}: {verdict}")
+    write_atomically(output, json.dumps(rows, indent=1) + "\n")
+    write_atomically(output.with_suffix(".v"), verilog)
+    by_check = Counter(row["caught"][0] for row in rows if row["caught"])
+    caught = by_check.total()
+    click.echo(f"caught {caught} of {count}, drawn from {len(population):,}: {dict(by_check)}")
+    sys.exit(caught < LEAST_CAUGHT * count)
+
+
+if __name__ == "__main__":
+    main()
