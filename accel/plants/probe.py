@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from gymnasium.spaces import Box
 
 from accel.design import Design, with_settings
 from accel.plants.dynamics import Floats
-from accel.plants.environment import Environment, PlantError
+from accel.plants.environment import Environment
+from accel.plants.fitting import Regulator, fit_regulator, is_nonlinear
 from accel.progress import progress
 
 Kind = Literal["regulator", "balance", "nonlinear"]
@@ -32,10 +34,25 @@ class Findings:
     actions: int
     horizon_steps: int
     """How far ahead the controller must look."""
+    episode_steps: int
+    """Long enough to settle, and short enough to see many starts."""
     scaling: dict[str, Any]
     """Values for the ``[plant]`` keys."""
+    centred: bool
+    """The best action at scaled state 0 is known to be 0."""
     endless: bool
     """The plant has no time limit of its own, as far as the probe saw."""
+
+
+class _View(NamedTuple):
+    kind: Kind
+    horizon_steps: int
+    episode_steps: int
+    offset: Floats
+    scale: Floats
+    reward_offset: float
+    reward_scale: float
+    centred: bool = False
 
 
 class _Episode(NamedTuple):
@@ -72,48 +89,101 @@ class _Probe:
 
     def run(self) -> Findings:
         for action in np.flatnonzero(~self.bounded).tolist():
-            self._fit_reach(action, 2.0**-20 * 2.0 ** np.arange(50))
+            self._fit_reach(action)
         wandering = self._episodes(20, _LONGEST, lambda: self._noise(0.5))
-        lengths = [len(episode.rewards) for episode in wandering]
-        kind: Kind
-        if _fails_soon(wandering):
-            kind, horizon = "balance", int(np.clip(3 * np.median(lengths), 50, 100))
-            offset, scale, reward_offset, reward_scale = self._balance(wandering, horizon)
-        else:
-            continuous = isinstance(self.environment.action_space, Box)
-            for action in np.flatnonzero(self.bounded & (self.centre == 0) & continuous).tolist():
-                self._fit_reach(action, self.reach[action] * 2.0 ** np.arange(-20, 1))
-            response = self._response_steps()
-            horizon = int(np.clip(4 * response, 20, 100))
-            steps = max(4, 2 * response)
-            early = self._episodes(2000 // steps, steps, lambda: self._noise(0.4, response))
-            offset, spread = _centre_and_spread(early)
-            kind = "nonlinear" if self._is_nonlinear(early, offset, spread) else "regulator"
-            rewards = np.concatenate([episode.rewards for episode in early])
-            reward_offset = _best_reward(rewards)
-            cost = np.abs(rewards - reward_offset).mean() * horizon / 20
-            if kind == "regulator":
-                scale, reward_scale = 2.8 * spread, 2.8 * cost
-            else:
-                offset, spread = _centre_and_spread(wandering)
-                scale, reward_scale = 0.8 * spread, 0.85 * cost
-
-        scale = np.where(scale > 0, scale, np.maximum(np.abs(offset), 1.0))
+        longest = max(len(episode.rewards) for episode in wandering)
+        view = self._balance(wandering) if _fails_soon(wandering) else self._lasting(wandering)
+        scale = np.where(view.scale > 0, view.scale, np.maximum(np.abs(view.offset), 1.0))
         return Findings(
-            kind,
+            view.kind,
             self.environment.states,
             self.environment.actions,
-            horizon,
+            view.horizon_steps,
+            view.episode_steps,
             {
-                "state_offset": list(map(_rounded_to, offset, scale)),
+                "state_offset": list(map(_rounded_to, view.offset, scale)),
                 "state_scale": [_rounded_to(value, value) for value in scale],
                 "action_offset": self.centre.tolist(),
                 "action_scale": np.where(self.reach > 0, self.reach, 1.0).tolist(),
-                "reward_offset": _rounded_to(reward_offset, reward_scale / 10),
-                "reward_scale": _rounded_to(reward_scale, reward_scale) or 1.0,
+                "reward_offset": _rounded_to(view.reward_offset, view.reward_scale / 10),
+                "reward_scale": _rounded_to(view.reward_scale, view.reward_scale) or 1.0,
             },
-            endless=self.environment.time_limit is None and max(lengths) == _LONGEST,
+            view.centred,
+            endless=self.environment.time_limit is None and longest == _LONGEST,
         )
+
+    def _lasting(self, wandering: list[_Episode]) -> _View:
+        """Describe a plant that does not fail soon."""
+        response = self._response_steps()
+        steps = max(4, 2 * response)
+        early = self._episodes(2000 // steps, steps, lambda: self._noise(0.4, response))
+        offset, spread = _centre_and_spread(early)
+        rewards = np.concatenate([episode.rewards for episode in early])
+        best = _best_reward(rewards)
+        cost = float(np.abs(rewards - best).mean())
+        unit = np.where(spread > 0, spread, 1.0)
+        states = [(episode.observations - offset) / unit for episode in early]
+        inputs = np.hstack(
+            [np.vstack([each[:-1] for each in states]), np.vstack([e.actions for e in early])]
+        )
+        following = np.vstack([each[1:] for each in states])
+
+        if is_nonlinear(inputs, following):
+            offset, spread = _centre_and_spread(wandering)
+            horizon = max(20, response)
+            return _View(
+                "nonlinear", horizon, 6 * horizon, offset, 0.7 * spread, best, cost * horizon / 24
+            )
+        regulator = fit_regulator(inputs, following, rewards)
+        if regulator and (view := self._regulated(regulator, offset, unit, response)):
+            return view
+        horizon = int(np.clip(4 * response, 20, 100))
+        steps = horizon + 4 * response
+        return _View("regulator", horizon, steps, offset, 2.8 * spread, best, cost * horizon / 10)
+
+    def _regulated(
+        self, regulator: Regulator, offset: Floats, unit: Floats, response: int
+    ) -> _View | None:
+        """Describe the plant as it moves under ``regulator``; None if that does it no good."""
+        horizon = regulator.horizon_steps
+        steps = horizon + 4 * response
+
+        def control(_: int, observation: Floats) -> Floats:
+            return regulator.gains @ np.append((observation - offset) / unit, 1.0)
+
+        def run(new_policy: Callable[[], Policy]) -> list[_Episode]:
+            return self._episodes(2000 // steps, steps, new_policy)
+
+        def noisy() -> Policy:
+            noise = self._noise(0.3)
+            return lambda step, x: control(step, x) * first_reach / self.reach + noise(step, x)
+
+        first_reach = self.reach
+        quiet, passive = run(lambda: control), run(lambda: self._noise(0.0))
+        wins = [a.rewards.sum() >= b.rewards.sum() for a, b in zip(quiet, passive, strict=True)]
+        if np.mean(wins) < 0.6:
+            return None
+        if isinstance(self.environment.action_space, Box):
+            # Bounds may be infinite, or far wider than any good controller would use.
+            wanted = [control(0, x) for episode in quiet for x in episode.observations]
+            needed = 1.5 * first_reach * np.abs(wanted).max(axis=0)
+            narrow = ~self.bounded | (needed < first_reach / 1.5)
+            needed = np.array([_rounded_to(value, value) for value in needed])
+            self.reach = np.where(narrow & (needed > 0), needed, first_reach)
+
+        # Noise can tip an unstable plant beyond what its actuator can bring back.
+        explored = run(noisy)
+        costs = np.array([np.ptp(episode.rewards) for episode in explored])
+        explored = list(compress(explored, costs <= 10 * np.median(costs)))
+        offset_now, spread = _centre_and_spread(explored)
+        best = _best_reward(np.concatenate([episode.rewards for episode in quiet + explored]))
+        cost = np.abs(np.concatenate([episode.rewards for episode in explored]) - best).mean()
+        centred = not offset_now.any() and bool(np.abs(control(0, offset_now)).max() < 0.01)
+        # A plant that settles quickly has starts far beyond its typical state and cost.
+        extent = np.abs([episode.observations[0] - offset_now for episode in explored]).max(axis=0)
+        scale = np.maximum(2.8 * spread, extent / 1.5)
+        reward_scale = max(cost * horizon / 13, _large_value(explored, best, horizon) / 6)
+        return _View("regulator", horizon, steps, offset_now, scale, best, reward_scale, centred)
 
     def _episode(self, seed: int, steps: int, policy: Policy) -> _Episode:
         environment, terminated = self.environment, False
@@ -143,42 +213,25 @@ class _Probe:
         draws = deviation * self.rng.normal(size=(_LONGEST // hold_steps + 1, len(self.rest)))
         return lambda step, _: draws[step // hold_steps]
 
-    def _fit_reach(self, action: int, choices: Floats) -> None:
-        """Choose the widest range for one action in which noise is not ruinous.
+    def _fit_reach(self, action: int) -> None:
+        """Choose, for an unbounded action, the widest range in which noise is not ruinous.
 
-        Bounds may be infinite, or far wider than any good controller would use. The search goes
-        upwards, so that the plant never gets an action much larger than it can stand.
+        The search goes upwards, so that the plant never gets much more than it can stand.
         """
         alone = np.eye(len(self.rest))[action]
-        passive = self._episodes(12, 20, lambda: self._noise(0.0))
-        usual = np.array([episode.rewards.sum() for episode in passive])
-        usual_steps = sum(len(episode.rewards) for episode in passive)
-        if np.abs(usual).mean() == 0 and not any(episode.terminated for episode in passive):
-            self.reach[action] = self.reach[action] or 1.0
-            return
 
-        def ruinous(reach: float) -> bool:
+        def outcome(reach: float) -> tuple[Floats, int]:
             self.reach[action] = reach
-            try:
-                driven = self._episodes(12, 20, lambda: self._noise(0.4 * alone))
-            except PlantError:
-                return True
-            harm = np.mean(usual - [episode.rewards.sum() for episode in driven])
-            steps = sum(len(episode.rewards) for episode in driven)
-            return harm > 10 * np.abs(usual).mean() or (
-                not self.bounded[action] and steps < 0.7 * usual_steps
-            )
+            episodes = self._episodes(8, 10, lambda: self._noise(0.4 * alone))
+            returns = np.array([episode.rewards.sum() for episode in episodes])
+            return returns, sum(len(episode.rewards) for episode in episodes)
 
-        if self.bounded[action] and not ruinous(choices[-1]):
-            return
-        chosen = choices[0]
-        for reach in choices:
-            if ruinous(reach):
-                break
-            chosen = reach
-        else:
-            chosen = choices[-1] if self.bounded[action] else 1.0
-        self.reach[action] = chosen
+        usual, usual_steps = outcome(0.0)
+        for reach in 2.0 ** np.arange(-20, 30):
+            returns, steps = outcome(reach)
+            if np.abs(usual - returns).mean() > np.abs(usual).mean() or steps < 0.9 * usual_steps:
+                return
+        self.reach[action] = 1.0
 
     def _response_steps(self) -> int:
         """Return how long a full action must be held to change the reward by its own size."""
@@ -197,30 +250,13 @@ class _Probe:
                 return steps
         return 25
 
-    def _is_nonlinear(self, episodes: list[_Episode], offset: Floats, spread: Floats) -> bool:
-        """Whether some state's change is explained far better by curves than by a plane."""
-        scale = np.where(spread > 0, spread, 1.0)
-        states = [(episode.observations - offset) / scale for episode in episodes]
-        changes = np.vstack([np.diff(each, axis=0) for each in states])
-        inputs = np.hstack(
-            [np.vstack([each[:-1] for each in states]), np.vstack([e.actions for e in episodes])]
-        )
-        plane = np.column_stack([inputs, np.ones(len(inputs))])
-        mixing = self.rng.normal(size=(plane.shape[1], 100)) / math.sqrt(plane.shape[1])
-        flat, curved = (
-            np.var(changes - basis @ np.linalg.lstsq(basis, changes)[0], axis=0)
-            for basis in (plane, np.hstack([plane, np.tanh(plane @ mixing)]))
-        )
-        return bool(np.any(flat - curved > 0.5 * changes.var(axis=0) + 1e-12))
-
-    def _balance(
-        self, wandering: list[_Episode], horizon: int
-    ) -> tuple[Floats, Floats, float, float]:
-        """Return the offsets and scales of the states and the reward, for a plant that fails.
+    def _balance(self, wandering: list[_Episode]) -> _View:
+        """Describe a plant that fails soon.
 
         Noise ends an episode before the slow states have moved. Some random feedback laws last
         much longer, and show how far those go.
         """
+        horizon = int(np.clip(3 * np.median([len(each.rewards) for each in wandering]), 50, 100))
         offset, spread = _centre_and_spread(wandering)
         weight = 1 / np.where(spread > 0, spread, np.inf)
 
@@ -232,13 +268,10 @@ class _Probe:
         extent = np.abs(np.vstack([episode.observations for episode in episodes]) - offset)
         rewards = np.concatenate([episode.rewards[:-1] for episode in episodes] + [[0.0]])
         best = _best_reward(rewards[:-1]) if len(rewards) > 1 else 0.0
-        discount, values = 1 - 1 / horizon, []
-        for episode in wandering:
-            value = -best * horizon * episode.terminated
-            for reward in episode.rewards[::-1]:
-                value = reward - best + discount * value
-                values.append(abs(value))
-        return offset, 0.65 * extent.max(axis=0), best, float(np.quantile(values, 0.95)) / 10
+        reward_scale = _large_value(wandering, best, horizon) / 10
+        return _View(
+            "balance", horizon, 4 * horizon, offset, 0.65 * extent.max(axis=0), best, reward_scale
+        )
 
 
 def _fails_soon(episodes: list[_Episode]) -> bool:
@@ -264,6 +297,17 @@ def _best_reward(rewards: Floats) -> float:
     """Return about what a step earns when all is well; 0 if the reward is a plain cost."""
     best = float(np.quantile(rewards, 0.99))
     return 0.0 if abs(best) <= best - rewards.mean() else best
+
+
+def _large_value(episodes: list[_Episode], reward_offset: float, horizon: int) -> float:
+    """Return a size that few discounted returns exceed, once ``reward_offset`` is taken off."""
+    values = []
+    for episode in episodes:
+        value = -reward_offset * horizon * episode.terminated
+        for reward in episode.rewards[::-1]:
+            value = reward - reward_offset + (1 - 1 / horizon) * value
+            values.append(abs(value))
+    return float(np.quantile(values, 0.99))
 
 
 def _rounded_to(value: float, size: float) -> float:

@@ -56,7 +56,11 @@ def init(
 
 
 def write_design(path: Path, design: Design, note: str) -> None:
-    """Write the keys that ``design`` sets, each under its description."""
+    write_atomically(path, design_text(path, design, note))
+
+
+def design_text(path: Path, design: Design, note: str) -> str:
+    """Return the keys that ``design`` sets, each under its description, for a file at ``path``."""
     document = tomlkit.document()
     document.add(tomlkit.comment(note))
     document.add("format", FORMAT_VERSION)
@@ -74,7 +78,7 @@ def write_design(path: Path, design: Design, note: str) -> None:
             shown = section.model_dump(include=_ALWAYS_SHOWN.get(name, set()))
             if shown := shown | values.get(name, {}):
                 document.add(name, _commented(section, shown))
-    write_atomically(path, tomlkit.dumps(document))
+    return tomlkit.dumps(document)
 
 
 def _commented(section: Section, values: dict[str, Any]) -> tomlkit.items.Table:

@@ -9,8 +9,6 @@ _DECAYS = 20
 
 class Recipe(NamedTuple):
     steps: int
-    episode_horizons: float
-    """An episode's length, in units of 1 / (1 - γ)."""
     state_limit: float
     critic_rate: float
     actor_rate: float
@@ -19,12 +17,13 @@ class Recipe(NamedTuple):
     """What is left of the rates at the end."""
     last_noise_share: float
     critic_weight_range: float
+    actor_weight_range: float
 
 
 RECIPES: dict[Kind, Recipe] = {
-    "regulator": Recipe(100_000, 0.8, 3.3, 0.014, 0.007, 0.46, 0.3, 0.5, 0.8),
-    "balance": Recipe(100_000, 4.0, 4.0, 0.045, 0.0025, 0.6, 0.16, 0.6, 1.6),
-    "nonlinear": Recipe(100_000, 6.0, 8.0, 0.02, 0.035, 1.0, 0.3, 1.0, 0.9),
+    "regulator": Recipe(100_000, 4.0, 0.02, 0.007, 0.34, 0.22, 0.6, 1.3, 0.12),
+    "balance": Recipe(100_000, 4.0, 0.045, 0.0025, 0.6, 0.16, 0.6, 1.6, 0.5),
+    "nonlinear": Recipe(100_000, 8.0, 0.02, 0.035, 1.0, 0.3, 1.0, 0.9, 1.4),
 }
 
 
@@ -37,29 +36,30 @@ def settings_for(findings: Findings) -> dict[str, Any]:
     critic_hidden = min(max(24, 8 * inputs), 256)
     steps = recipe.steps * min(max(1, inputs // 4), 4)
     critic_rate = recipe.critic_rate * min(1.0, 40 / critic_hidden)
+    narrowing = min(1.0, 6 / inputs) ** 0.5
     return {f"plant.{key}": value for key, value in findings.scaling.items()} | {
         "network.states": findings.states,
         "network.actions": findings.actions,
         "network.actor_hidden": max(8, 4 * findings.actions),
         "network.critic_hidden": critic_hidden,
-        "network.actor_bias": True,
+        "network.actor_bias": not findings.centred,
         "learning.discount": round(1 - 1 / horizon, 3),
         "learning.critic_rate": _short(critic_rate),
         "learning.actor_rate": recipe.actor_rate,
         "learning.critic_iterations": 3,
         "learning.actor_iterations": 1,
+        "learning.saturation_pull": 0.03,
         "learning.noise": recipe.noise,
         "learning.decay_every": steps // _DECAYS,
         "learning.rate_decay": _short(recipe.last_rate_share ** (1 / _DECAYS)),
         "learning.min_rate": _short(recipe.last_rate_share * min(critic_rate, recipe.actor_rate)),
         "learning.noise_decay": _short(recipe.last_noise_share ** (1 / _DECAYS)),
         "learning.min_noise": _short(recipe.noise * recipe.last_noise_share),
-        "learning.hidden_weight_range": _short(
-            recipe.critic_weight_range * min(1.0, 6 / inputs) ** 0.5
-        ),
+        "learning.hidden_weight_range": _short(recipe.critic_weight_range * narrowing),
+        "learning.actor_weight_range": _short(recipe.actor_weight_range * narrowing),
         "training.steps": steps,
         "training.round_steps": steps // 10,
-        "training.episode_steps": round(recipe.episode_horizons * horizon),
+        "training.episode_steps": findings.episode_steps,
         "training.state_limit": recipe.state_limit,
         **({"training.score_steps": min(10 * horizon, 1000)} if findings.endless else {}),
     }
