@@ -79,7 +79,12 @@ class Footprint:
         return self._writes_any(later.reads + later.writes) or later._writes_any(self.reads)
 
     def _writes_any(self, accesses: list[Access]) -> bool:
-        return any(_overlap(write, access) for write in self.writes for access in accesses)
+        # Plain loops: a generator costs more than the test, and this runs for every pair.
+        for write in self.writes:
+            for access in accesses:
+                if _overlap(write, access):
+                    return True
+        return False
 
 
 def _overlap(one: Access, other: Access) -> bool:

@@ -21,6 +21,7 @@ from accel.kernels import build_kernel
 from accel.kernels.ir import Buffer, Kernel, Operand, Path, View
 
 PATH_COUNTERS = tuple(name for name in COUNTERS if name not in DATA_COUNTERS)
+_COLUMNS = {name: column for column, name in enumerate(PATH_COUNTERS)}
 # Between the cycle in which a result can be forwarded and the one in which a port shows it,
 # plus the first instruction's fetch.
 _ACTION_PORT_CYCLES = 3
@@ -160,10 +161,11 @@ class Program:
             elif before_action:
                 for cost in (events, taken[position]):
                     cost["action_latency_cycles"] = cost.get("cycles", 0)
-        per_visit, per_taken = (
-            np.array([[row.get(name, 0) for name in PATH_COUNTERS] for row in rows], np.int64)
-            for rows in (visit, taken)
-        )
+        per_visit, per_taken = np.zeros((2, len(operations), len(PATH_COUNTERS)), np.int64)
+        for table, rows in ((per_visit, visit), (per_taken, taken)):
+            for position, row in enumerate(rows):
+                for name, count in row.items():
+                    table[position, _COLUMNS[name]] = count
         return per_visit, per_taken
 
 

@@ -170,6 +170,7 @@ class _Scheduler:
         """Swap neighbours while that shortens the lap: the greedy order cannot see round it."""
         best, improved = self._lap(body)[1], True
         busy = sum(self.footprints[position].beats for position in body)
+        tried = {tuple(body)}
         while improved and best > busy:
             improved = False
             for at in range(len(body) - 1):
@@ -177,6 +178,9 @@ class _Scheduler:
                 if first in self.before[second] or self.operations[first].op in _CONTROL:
                     continue
                 trial = [*body[:at], second, first, *body[at + 2 :]]
+                if tuple(trial) in tried:
+                    continue
+                tried.add(tuple(trial))
                 if (period := self._lap(trial)[1]) < best:
                     body, best, improved = trial, period, True
         return body
