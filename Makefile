@@ -57,5 +57,11 @@ bench-cost: setup
 	build/zigzag/bin/pip install --quiet zigzag-dse
 	$(BIN)/python -m bench.cost_speed build/zigzag/bin/python
 
+formal: setup
+	$(BIN)/python formal/prove.py
+
+soc: setup
+	$(BIN)/python examples/soc/run.py
+
 clean:
 	rm -rf build dist .hypothesis .*_cache

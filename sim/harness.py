@@ -12,11 +12,25 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
 
 from accel.bundle.driver import BusError
 from accel.bundle.target import Target
-from accel.design import Design
+from accel.design import Design, with_settings
 from accel.model import Model
 
 CLOCK_NS = 10
 SEED = 3
+# Three lanes and a weight memory of odd size leave holes in the address map. With one iteration of
+# each loop, a step writes each weight once.
+TINY = with_settings(
+    Design(),
+    {
+        "network": {"states": 2, "actions": 2, "actor_hidden": 2, "critic_hidden": 4},
+        "hardware": {"lanes": 3, "word_bits": 20, "weight_rows": 19},
+        "learning": {
+            **{"critic_iterations": 1, "actor_iterations": 1, "actor_rate": 0.1, "noise": 0.8},
+            **{"decay_every": 3, "rate_decay": 0.9},
+        },
+        "actuator": {"low": -0.5, "high": 0.4, "max_change": 0.25, "rest": [0.125, -0.25]},
+    },
+)
 
 
 def environment(design):
@@ -84,3 +98,19 @@ class Harness:
         saved = driver.save()
         assert saved["buffers"] == {k: v.tolist() for k, v in self.model.snapshot().items()}
         assert saved["noise_state"] == self.model.noise_state
+
+    def address(self, register):
+        return self.map["registers"][register]["address"]
+
+    async def poke(self, address, word):
+        """Write one word, and return the response."""
+        return (await self.axi.write(address, (word % 2**32).to_bytes(4, "little"))).resp
+
+    async def peek(self, address):
+        """Read one word, and return the response and the signed word."""
+        reply = await self.axi.read(address, 4)
+        return reply.resp, int.from_bytes(reply.data, "little", signed=True)
+
+    def action_pins(self):
+        bits, value = self.map["word_bits"], self.dut.action.value
+        return [value[at + bits - 1 : at].to_signed() for at in range(0, len(value), bits)]

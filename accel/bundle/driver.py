@@ -20,6 +20,8 @@ IMAGE_FORMAT = 1
 _INT32 = np.iinfo(np.int32)
 # Covers the interrupt's way to the processor, beside the step itself.
 SLACK_CYCLES = 1000
+# An interrupt for an earlier event may still be on its way.
+_STALE_INTERRUPTS = 3
 
 
 class DriverError(Exception):
@@ -230,9 +232,13 @@ class Driver:
     def _await_irq(self, event: str) -> dict[str, bool]:
         mask = self._mask("irq_enable", *{event, "done"})
         self.write_register("irq_enable", mask)
-        if not self.bus.wait_irq(self.timeout_cycles):
-            raise DriverError(f"no {event} interrupt came within {self.timeout_cycles:,} cycles")
-        return self.status()
+        for _ in range(_STALE_INTERRUPTS + 1):
+            if not self.bus.wait_irq(self.timeout_cycles):
+                raise DriverError(f"no interrupt came within {self.timeout_cycles:,} cycles")
+            status = self.status()
+            if status[event] or status["done"]:
+                return status
+        raise DriverError(f"the interrupt is high, but the status register shows no {event}")
 
     def _wait_for(self, event: str) -> None:
         status = self._await_irq(event)
@@ -240,7 +246,7 @@ class Driver:
             self.clear("fault")
             raise DriverError("the step ended in a fault; load the program again")
         if not status[event]:
-            raise DriverError(f"the interrupt came, but the status register shows no {event}")
+            raise DriverError("the step ended without an action")
 
     def _buffer(self, name: str) -> Mapping[str, Any]:
         if name not in self.map["buffers"]:

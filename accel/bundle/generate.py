@@ -12,6 +12,7 @@ import numpy as np
 from accel.bundle.render import render_files
 from accel.bundle.target import Target
 from accel.design import Design, DesignSource, as_design
+from accel.design.schema import CONTROL_SECTIONS
 from accel.errors import AccelError
 from accel.files import digest, make_folder, write_outputs
 from accel.progress import progress
@@ -52,13 +53,14 @@ def generate(
     target.verilog()
     with progress("Writing the bundle"):
         files = render_files(target, scaling)
+        unused = set(CONTROL_SECTIONS if design.prediction else ())
         manifest = {
             "format": MANIFEST_FORMAT,
             "accel": version("accel"),
             "top": target.top,
             "seed": seed,
             "checkpoint_sha256": checkpoint and digest(Path(checkpoint).read_bytes()),
-            "design": design.model_dump(mode="json", exclude_none=True),
+            "design": design.model_dump(mode="json", exclude_none=True, exclude=unused),
             "sha256": {name: digest(text) for name, text in files.items()},
         }
         manifest_name = f"{design.interface.prefix}_manifest.json"
@@ -70,6 +72,10 @@ def generate(
 
 def _scaling(design: Design, checkpoint: str | Path | None) -> dict[str, Any] | None:
     """Return how the plant's units map to the chip's. Trained weights bring their own scaling."""
+    if design.prediction:
+        from accel.prediction.episodes import Episodes
+
+        return {"reward_scale": float(Episodes(design).reward_scale)}
     if checkpoint is None and design.plant.name is None:
         return None
     # Gymnasium and Numba are slow to import, and a design with no plant needs neither.

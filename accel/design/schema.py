@@ -14,7 +14,7 @@ from accel.design.prediction import Prediction
 from accel.design.section import Section
 
 FORMAT_VERSION = 1
-_CONTROL_SECTIONS = ("plant", "network", "learning", "actuator", "training")
+CONTROL_SECTIONS = ("plant", "network", "learning", "actuator", "training")
 
 
 class Design(Section):
@@ -60,7 +60,7 @@ class Design(Section):
 
     @model_validator(mode="after")
     def _check_one_workload(self) -> Self:
-        for section in _CONTROL_SECTIONS if self.prediction else ():
+        for section in CONTROL_SECTIONS if self.prediction else ():
             # Every schedule gives a prediction design the same program.
             for key in sorted(getattr(self, section).model_fields_set - {"schedule"}):
                 raise ValueError(

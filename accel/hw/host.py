@@ -58,6 +58,8 @@ class Host(wiring.Component):
         self._irq_enable = Signal(_bits("irq_enable"))
         self._control = Signal(_bits("control"), init={"stream": build.contents is not None})
         self._busy = Signal()
+        # While the stream port has the action on offer, nothing may change it.
+        self._on_offer = self.actions.valid if build.stream else Const(0)
         # The decoded request is being decided on, or waits for the core.
         self._deciding = Signal()
         self._waiting = Signal()
@@ -91,8 +93,7 @@ class Host(wiring.Component):
         empty = pipe(m, request.write & ~request.strobes.any(), "empty")
         is_seed = pipe(m, request.word.any(), "is_seed")
         is_cap = pipe(m, ~request.word[CAP_BITS:].any(), "is_cap")
-        # A step started by the host would change an action that the stream port has on offer.
-        streaming = self._control.stream | self.actions.valid if self._build.stream else Const(0)
+        streaming = self._control.stream | self._on_offer
 
         open_to = {name: at.word[name] for name in REGISTERS if "w" in REGISTERS[name].access}
         open_to |= {name: at.word[name] & ~busy & is_cap for name in CAP_REGISTERS}
@@ -231,7 +232,7 @@ class Host(wiring.Component):
         with m.If(self._starts):
             frozen = Mux(self._control.freeze, int(Flag.FROZEN), 0)
             m.d.sync += core.start.payload.eq(self._flags | frozen)
-        with m.If(core.action_valid):
+        with m.If(core.action_valid & ~self._on_offer):
             m.d.sync += self.action.eq(core.action)
         return self._stores & clips
 

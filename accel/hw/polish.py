@@ -105,13 +105,17 @@ def _inline(body: str) -> str:
 
 
 def _clear_memories(body: str) -> str:
-    """Start memories that have no contents at 0 in simulation, as an FPGA's are."""
+    """Start empty memories, and every read port, at 0 in simulation.
+
+    Synthesis does not see this: a block RAM's output takes no first value without extra logic.
+    """
     loops = [
         f"for (word_index = 0; word_index <= {last}; word_index = word_index + 1)\n"
         f"  {memory}[word_index] = 0;\n"
         for memory, last in re.findall(r"  reg \[.*\] (\w+) \[(\d+):0\];\n(?!  initial)", body)
     ]
+    loops += [f"{port} = 0;\n" for port in re.findall(r"^  reg (?:\[.*\] )?(_\d+_);", body, re.M)]
     if not loops:
         return body
-    clear = f"  integer word_index;\n  initial begin\n{indent(''.join(loops), '    ')}  end\n"
+    clear = f"  initial begin : power_up\n    integer word_index;\n{indent(''.join(loops), '    ')}  end\n"
     return f"{body}`ifndef SYNTHESIS\n{clear}`endif\n"

@@ -17,6 +17,7 @@ _PACKAGE = Path(__file__).parent.parent
 
 LINT_WAIVERS = {
     "WIDTHEXPAND": "operands keep their own widths, and Verilog extends them",
+    "WIDTHTRUNC": "one bit of a vector is selected by shifting it down",
     "UNUSEDSIGNAL": "carries out of counters, and struct fields that one reader skips",
     "PROCASSINIT": "registers have power-up values as well as a reset",
     "DECLFILENAME": "all modules are in one file",

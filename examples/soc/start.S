@@ -1,0 +1,5 @@
+    .section .start, "ax"
+    .option norelax
+    la gp, __global_pointer$
+    call main
+    ebreak
