@@ -159,8 +159,8 @@ class _Probe:
             return lambda step, x: control(step, x) * first_reach / self.reach + noise(step, x)
 
         first_reach = self.reach
-        quiet, passive = run(lambda: control), run(lambda: self._noise(0.0))
-        wins = [a.rewards.sum() >= b.rewards.sum() for a, b in zip(quiet, passive, strict=True)]
+        quiet, blind = run(lambda: control), run(lambda: self._noise(0.3))
+        wins = [a.rewards.sum() >= b.rewards.sum() for a, b in zip(quiet, blind, strict=True)]
         if np.mean(wins) < 0.6:
             return None
         if isinstance(self.environment.action_space, Box):
@@ -182,7 +182,7 @@ class _Probe:
         # A plant that settles quickly has starts far beyond its typical state and cost.
         extent = np.abs([episode.observations[0] - offset_now for episode in explored]).max(axis=0)
         scale = np.maximum(2.8 * spread, extent / 1.5)
-        reward_scale = max(cost * horizon / 13, _large_value(explored, best, horizon) / 6)
+        reward_scale = max(cost * horizon / 30, _large_value(explored, best, horizon) / 16)
         return _View("regulator", horizon, steps, offset_now, scale, best, reward_scale, centred)
 
     def _episode(self, seed: int, steps: int, policy: Policy) -> _Episode:
