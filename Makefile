@@ -63,5 +63,8 @@ formal: setup
 soc: setup
 	$(BIN)/python examples/soc/run.py
 
+bench-energy: setup
+	$(BIN)/python -m bench.energy
+
 clean:
 	rm -rf build dist .hypothesis .*_cache

@@ -1,6 +1,6 @@
 """The energy model against gates, and the schedules' energy ratios.
 
-    python bench/energy.py [LIBERTY_FILE]
+    python -m bench.energy [LIBERTY_FILE]
 
 The table is fitted on the medium design's machine, and then tried on other lanes and word lengths.
 """

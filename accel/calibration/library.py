@@ -56,7 +56,7 @@ class Library:
                 raise AccelError(f"{path} has no {key}, which energy figures need")
         self.name = _text(group.args[0])
         volt = self._unit(group.get("voltage_unit", "1V"), "V")
-        self.volts = float(_text(group["nom_voltage"])) * volt
+        self.volts = _number(group["nom_voltage"]) * volt
         self.load_unit_pf = 1e12 * self._unit(
             "".join(map(_text, group["capacitive_load_unit"])), "F"
         )
@@ -79,7 +79,7 @@ class Library:
 class Cell:
     def __init__(self, library: Library, group: Any) -> None:
         self._library, self._group, self._pins = library, group, _named(group, "pin")
-        self.area = float(_text(group.get("area", 0)))
+        self.area = _number(group.get("area", 0))
         self.is_flip_flop = bool(group.get_groups("ff"))
         self.has_energy = any(pin.get_groups("internal_power") for pin in self._pins.values())
         self.inputs = [name for name, pin in self._pins.items() if pin["direction"] == "input"]
@@ -90,8 +90,8 @@ class Cell:
         leakage = self._group["cell_leakage_power"]
         if leakage is None:
             states = self._group.get_groups("leakage_power")
-            leakage = _over_rails(states, [float(_text(state["value"])) for state in states])
-        return float(_text(leakage)) * self._library.leakage_unit_nw
+            leakage = _over_rails(states, [_number(state["value"]) for state in states])
+        return _number(leakage) * self._library.leakage_unit_nw
 
     @cached_property
     def gates(self) -> dict[str, Gate]:
@@ -117,7 +117,7 @@ class Cell:
         return gates
 
     def capacitance_pf(self, pin: str) -> float:
-        return float(_text(self._pins[pin].get("capacitance", 0))) * self._library.load_unit_pf
+        return _number(self._pins[pin].get("capacitance", 0)) * self._library.load_unit_pf
 
     def internal_pj(self, pin: str, load_pf: ArrayLike = 0.0) -> Floats:
         """Return the energy spent inside the cell as ``pin`` toggles: the mean over its arcs."""
@@ -157,6 +157,13 @@ def _over_rails(groups: list[Any], amounts: Iterable[Any]) -> Any:
 
 def _named(group: Any, kind: str) -> dict[str, Any]:
     return {_text(name): each for each in group.get_groups(kind) for name in each.args}
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(_text(value))
+    except ValueError:
+        raise AccelError(f"the library has {value!s:.40} where a number belongs") from None
 
 
 def _text(value: Any) -> str:

@@ -184,4 +184,4 @@ def _memories(cells: list[dict[str, Any]]) -> tuple[Nets, NDArray[np.int64], NDA
         shapes.append((len(contents), rows, width, address_bits))
         bits = parameters["INIT"].replace("x", "0").zfill(rows * width)
         contents += [int(bits[end - width : end], 2) for end in range(len(bits), 0, -width)]
-    return pins, np.array(shapes, np.int64), np.array(contents, np.uint64)
+    return pins, np.array(shapes, np.int64).reshape(-1, 4), np.array(contents, np.uint64)

@@ -1,5 +1,6 @@
 """Energy tables: what each kind of event costs in one technology."""
 
+import re
 from functools import cache
 from itertools import pairwise
 from math import log
@@ -13,19 +14,26 @@ from accel.errors import AccelError
 
 TABLES = Path(__file__).parent / "tables"
 FORMAT_VERSION = 1
-# Far above any real figure, and low enough that no product of it overflows.
-MAX_VALUE = 1e9
+# Far above any real figures, and low enough that nothing made from them overflows.
+MAX_VALUE, MAX_POWER = 1e9, 4
 
 
 def _check_curve(points: dict[str, float]) -> dict[str, float]:
     for size in points:
-        if not (size.isdecimal() and size == str(int(size)) and int(size)):
+        if not re.fullmatch("[1-9][0-9]{0,11}", size):
             raise ValueError(f"each key is a size, such as 8 or 32, not {size!r:.40}")
-    energies = [points[size] for size in sorted(points, key=int)]
+    ordered = sorted((int(size), energy) for size, energy in points.items())
+    energies = [energy for _, energy in ordered]
     if len(energies) < 2:
         raise ValueError("give the energy at two sizes or more")
     if energies != sorted(energies) or energies[0] == 0 < energies[-1]:
         raise ValueError("energies must not fall as sizes grow, and must be all 0 or all above 0")
+    for (low, low_pj), (high, high_pj) in pairwise(ordered):
+        if high_pj > low_pj * (high / low) ** MAX_POWER:
+            raise ValueError(
+                f"from {low} to {high} the energy grows faster than the size to the power of "
+                f"{MAX_POWER}; check the units"
+            )
     return points
 
 
@@ -81,8 +89,8 @@ class EnergyTable(Section):
     """One technology's figures, and where they come from."""
 
     format: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
-    name: str = Field(min_length=1, max_length=200)
-    source: str = Field(min_length=1, max_length=4000)
+    name: str = Field(max_length=200)
+    source: str = Field(max_length=4000)
     logic: Logic
     memory: Memory | None = None
     """Unset, the memories cost nothing, and ``label`` says so."""
