@@ -269,6 +269,7 @@ async def a_bad_program_ends_in_a_fault(dut):
         await put(address, encode(machine, fields | {"target": address + 1, "repeat": False}))
     with pytest.raises(DriverError, match="fault"):
         await bridge(driver.step)(*sample)
+    await harness.reset()
     await bridge(driver.load)(harness.target.image() | image)
     await still_follows(harness, driver)
 
@@ -288,6 +289,7 @@ async def abort_ends_a_step_once_whenever_it_comes(dut):
         outcomes.add("fault" in found)
         await bridge(driver.clear)("fault")
     assert outcomes == {True, False}, "some came too late"
+    await harness.reset()
     await bridge(driver.restore)(saved)
     await still_follows(harness, driver)
 

@@ -208,6 +208,18 @@ def test_the_python_driver_refuses_and_changes_nothing(bus):
     assert driver.save() == saved
 
 
+@pytest.mark.parametrize("language", ["c", "python"])
+def test_loading_under_a_moving_actuator_keeps_its_rate_limit(bundle, bus, language):
+    driver, c = TARGET.load(bus), CDriver(bundle, bus)
+    before = driver.step([20000, -20000], flags=Flag.FIRST)
+    assert before.tolist() != list(TARGET.program.machine.rest_action)
+    if language == "c":
+        assert c.init(c.base) == c.load(c.image) == OK
+    else:
+        driver.load(TARGET.image())
+    assert driver.read_buffer("applied_action").tolist() == [before.tolist()]
+
+
 def test_the_timeout_follows_the_caps(bus):
     driver = TARGET.load(bus)
     driver.set_caps(0, 40)

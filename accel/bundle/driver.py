@@ -62,7 +62,7 @@ class Driver:
         """Round to the nearest even word. The accelerator saturates what does not fit."""
         scaled = np.rint(np.asarray(values, np.float64) * 2.0 ** self.map["frac_bits"])
         if np.isnan(scaled).any():
-            raise DriverError(f"{values} holds NaN")
+            raise DriverError(f"{values!r} holds NaN")
         return np.clip(scaled, _INT32.min, _INT32.max).astype(np.int64)
 
     def to_floats(self, words: ArrayLike) -> NDArray[np.float64]:
@@ -92,11 +92,16 @@ class Driver:
         }
 
     def restore(self, saved: Mapping[str, Any]) -> None:
-        """Put back what :meth:`save` returned, and clear the events. It writes all or nothing."""
+        """Put back what :meth:`save` returned, and clear the events. It writes all or nothing.
+
+        If a step has run since the last reset, the rate limit goes on from the action on the pins.
+        """
         buffers = self._checked_buffers(saved)
         self.set_caps(*saved["caps"])
         for name, words in buffers.items():
             self._write_words(self._buffer(name), words)
+        if self.map["rate_limited_from"] and self.counters()["cycles"]:
+            self._write_words(self.map["rate_limited_from"], self.action()[None])
         self.write_register("noise_state", saved["noise_state"])
         self.freeze(saved["frozen"])
         self.clear(*self.map["registers"]["irq_enable"]["bits"])

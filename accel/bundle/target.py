@@ -93,6 +93,7 @@ class Target:
     def register_map(self) -> dict[str, Any]:
         """Return where everything is on the bus, as plain data. Addresses count bytes."""
         program, kernel, machine = self.program, self.program.kernel, self.program.machine
+        limits_rate = self.design.actuator.max_change is not None
         return {
             "format": IMAGE_FORMAT,
             "top": self.top,
@@ -127,6 +128,7 @@ class Target:
                 for name, window in registers.windows(machine).items()
             },
             **{name: self._place(getattr(kernel, name)) for name in ("state", "reward", "value")},
+            "rate_limited_from": self._place(kernel.action) if limits_rate else None,
             "buffers": {
                 buffer.name: self._place(View(buffer, 0, buffer.columns))
                 | {"role": buffer.role.name.lower()}

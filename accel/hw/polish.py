@@ -49,7 +49,7 @@ def _merge_clocked(body: str) -> str:
         value = _TEMPORARY.findall(block)[0]
         register = registers.pop(value)
         body = re.sub(rf"  reg (\[.*\] )?{value};\n", "", body, count=1)
-        block = re.sub(rf"\b{value}\b(\S*) = ", lambda m, to=register: f"{to}{m[1]} <= ", block)
+        block = register.join(re.split(rf"\b{value}\b", block.replace(" = ", " <= ")))
         block = re.sub(r"^    (\S+) +<= \1 ?;\n", "", block, flags=re.M)
         block = _EMPTY_BRANCHES.sub(r"\1", block)
         resets += _RESET.findall(block)
@@ -117,5 +117,5 @@ def _clear_memories(body: str) -> str:
     loops += [f"{port} = 0;\n" for port in re.findall(r"^  reg (?:\[.*\] )?(_\d+_);", body, re.M)]
     if not loops:
         return body
-    clear = f"  initial begin : power_up\n    integer word_index;\n{indent(''.join(loops), '    ')}  end\n"
-    return f"{body}`ifndef SYNTHESIS\n{clear}`endif\n"
+    statements = indent("".join(["integer word_index;\n", *loops]), "    ")
+    return f"{body}`ifndef SYNTHESIS\n  initial begin : power_up\n{statements}  end\n`endif\n"

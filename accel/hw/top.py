@@ -79,7 +79,9 @@ class Top(wiring.Component):
 
     def _preload(self) -> Preload | None:
         contents = self._build.contents
-        return contents and Preload(
+        if contents is None:
+            return None
+        return Preload(
             instructions=contents.instructions,
             weights=contents.weights,
             scalars=contents.scalars,

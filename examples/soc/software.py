@@ -6,14 +6,14 @@ accelerator's, bit for bit. It covers what designs/medium.toml needs: tanh, and 
 
 from accel.bundle.target import Target
 from accel.isa.codes import Condition, Flag, Function, Index, Op, Space
-from accel.isa.format import TABLE_GUARD_BITS, tanh_table
+from accel.isa.format import TABLE_GUARD_BITS, Words, tanh_table
 from accel.kernels.ir import Operand, Operation, View
 
 _FUNCTIONS = {Function.NONE: "", Function.TANH: "tanh_word"}
 
 
 def software_source(target: Target) -> str:
-    """Return C that defines ``software_step`` and ``software_save``, starting as ``target`` does."""
+    """Return C that defines ``software_step`` and ``software_save``, with ``target``'s words."""
     kernel, format = target.program.kernel, target.program.kernel.format
     lines = [
         "#include <stdint.h>",
@@ -35,7 +35,8 @@ def software_source(target: Target) -> str:
         lines.append(_each("i", buffer.length * buffer.columns, f"*words++ = {buffer.name}_[i];"))
     lines += [
         "}",
-        "void software_step(const int32_t *state, int32_t reward, uint32_t flags, int32_t *action) {",
+        "void software_step(const int32_t *state, int32_t reward, uint32_t flags, int32_t *action)",
+        "{",
         "int critic_laps = 0, actor_laps = 0;",
         _each("j", kernel.state.columns, f"{_element(kernel.state, 'j')} = state[j];"),
         f"{_element(kernel.reward, '0')} = reward;",
@@ -101,5 +102,5 @@ def _each(index: str, count: int, body: str) -> str:
     return f"for (int {index} = 0; {index} < {count}; {index}++) {{ {body} }}"
 
 
-def _listed(words) -> str:
+def _listed(words: Words) -> str:
     return ", ".join(map(str, words.ravel().tolist()))
