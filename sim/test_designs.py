@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 import accel
+from accel.bundle.target import Target
 from accel.design import load_design, preset_names, with_settings
 from accel.design.controller import SCHEDULES
 from accel.tools import find_tool
@@ -131,8 +132,16 @@ def test_large_shapes_in_the_worst_case(name):
     exact(shape(name), steps=2, worst_case=True, sim="compiled")
 
 
-def test_a_checkpoint_is_a_warm_start(tmp_path):
+def test_a_checkpoint_is_a_warm_start(tmp_path, monkeypatch):
     design = load_design("cartpole", {"training.steps": 2000, "training.score_episodes": 2})
     (run,) = accel.train(design, seeds=1, output=tmp_path, jobs=1).runs
-    cold, warm = (exact(design, steps=3, checkpoint=each) for each in (None, run.checkpoint))
-    assert cold.measured != warm.measured
+    load, loaded = Target.load, {}
+
+    def load_and_read_back(target, bus):
+        driver = load(target, bus)
+        loaded.update({name: driver.to_floats(words) for name, words in driver.weights().items()})
+        return driver
+
+    monkeypatch.setattr(Target, "load", load_and_read_back)
+    exact(design, steps=3, checkpoint=run.checkpoint)
+    assert loaded and all((run.values[name] == weights).all() for name, weights in loaded.items())
