@@ -3,7 +3,7 @@ BIN := .venv/bin
 ACCEL := $(BIN)/accel
 PYTEST := $(BIN)/pytest -q -n auto
 
-.PHONY: tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
+.PHONY: learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the WebAssembly Yosys and the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -57,6 +57,9 @@ bench-cost: setup
 	build/zigzag/bin/pip install --quiet zigzag-dse
 	$(BIN)/python -m bench.cost_speed build/zigzag/bin/python
 
+learning: setup
+	$(BIN)/python -m bench.learning
+
 formal: setup
 	$(BIN)/python formal/prove.py
 
@@ -65,6 +68,12 @@ soc: setup
 
 bench-energy: setup
 	$(BIN)/python -m bench.energy
+
+docs: setup
+	$(BIN)/python docs/design_keys.py > docs/design-keys.md
+
+bench-synthesis: setup
+	$(BIN)/python -m bench.synthesis
 
 clean:
 	rm -rf build dist .hypothesis .*_cache
