@@ -1,0 +1,57 @@
+"""Prints docs/design-keys.md from the schema. ``make docs`` runs it; a test sees it stale."""
+
+import json
+from types import NoneType, UnionType
+from typing import Literal, Union, get_args, get_origin
+
+from accel.design import Design
+from accel.design.section import subsection
+
+_TYPES = {int: "integer", float: "number", bool: "true or false", str: "text", dict: "table"}
+_BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+
+
+def _kind(annotation):
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return ", ".join(f"`{choice}`" for choice in arguments)
+    if origin in (Union, UnionType):
+        return " or ".join(dict.fromkeys(_kind(each) for each in arguments if each is not NoneType))
+    if origin is list:
+        return "list"
+    return _TYPES.get(origin or annotation) or _kind(arguments[0])
+
+
+def _row(name, field):
+    bounds = [
+        f"{symbol} {getattr(rule, key):,.10g}"
+        for rule in field.metadata
+        for key, symbol in _BOUNDS.items()
+        if hasattr(rule, key)
+    ]
+    default = field.get_default(call_default_factory=True)
+    shown = "unset" if default is None else f"`{json.dumps(default)}`"
+    meaning = " ".join(field.description.split()).replace("|", r"\|")
+    return f"| `{name}` | {', '.join([_kind(field.annotation), *bounds])} | {shown} | {meaning} |"
+
+
+def _lines(schema, path):
+    tables = {name: subsection(field.annotation) for name, field in schema.model_fields.items()}
+    heading = f"`[{'.'.join(path)}]`" if path else "Top level"
+    yield from ("", f"## {heading}", "", " ".join(schema.__doc__.split()), "")
+    yield from ("| key | takes | default | meaning |", "|---|---|---|---|")
+    yield from (
+        _row(name, field) for name, field in schema.model_fields.items() if not tables[name]
+    )
+    for name, inner in tables.items():
+        if inner:
+            yield from _lines(inner, [*path, name])
+
+
+def page():
+    intro = "Generated from `accel/design/` by `make docs`. [usage.md](usage.md) explains the file."
+    return "\n".join(["# Design keys", "", intro, *_lines(Design, []), ""])
+
+
+if __name__ == "__main__":
+    print(page(), end="")
