@@ -30,7 +30,7 @@ class Environment:
     def __init__(self, design: Design) -> None:
         if design.plant.name is None:
             raise AccelError(f"{design.name} has no plant; set plant.name, or use accel init")
-        self.name = design.plant.name
+        self.name, self.next_seed = design.plant.name, 0
         try:
             self.env = _construct(self.name, design.plant.options, design.folder)
             observations, actions = self.env.observation_space, self.env.action_space
@@ -63,7 +63,12 @@ class Environment:
                 f"accel takes 1 to {MAX_WIDTH} and 1 to {MAX_ACTIONS}"
             )
 
-    def reset(self, seed: int | None = None) -> Floats:
+    def reset(self) -> Floats:
+        """Begin an episode with ``next_seed``, and count that on.
+
+        Every episode gets a seed, because many plants make a new generator in each reset.
+        """
+        seed, self.next_seed = self.next_seed % 2**31, self.next_seed + 1
         try:
             observation, _ = self.env.reset(seed=seed)
             return self._flat(observation)

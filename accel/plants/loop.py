@@ -32,12 +32,13 @@ class ClosedLoop:
         self._scaling = scaling_of(with_scaling(design), self._environment)
         self._training = design.training
         self._age, self._ended = 0, False
-        self._restart(seed)
+        self._environment.next_seed = int(np.random.default_rng(seed).integers(2**31))
+        self._restart()
 
     def apply(self, scaled_action: ArrayLike) -> Sample:
         """Move on to the next sample. The action for an episode's last sample is dropped."""
         if self._ended:
-            return self._restart(None)
+            return self._restart()
         action = np.empty(self._environment.actions)
         unscale_action(self._scaling, np.array(scaled_action, np.float64), action)
         observation, reward, terminal, truncated = self._environment.step(action)
@@ -48,9 +49,9 @@ class ClosedLoop:
         self._ended = terminal or truncated or strayed or self._age >= self._training.episode_steps
         return self.sample
 
-    def _restart(self, seed: int | None) -> Sample:
+    def _restart(self) -> Sample:
         self._age, self._ended = 0, False
-        self.sample = Sample(self._scaled(self._environment.reset(seed), 0.0), 0.0, True, False)
+        self.sample = Sample(self._scaled(self._environment.reset(), 0.0), 0.0, True, False)
         return self.sample
 
     def _scaled(self, observation: Floats, reward: float) -> Floats:

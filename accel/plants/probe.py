@@ -90,6 +90,8 @@ class _Probe:
     def run(self) -> Findings:
         for action in np.flatnonzero(~self.bounded).tolist():
             self._fit_reach(action)
+        # How long that search took depends on the units; what follows should not.
+        self.rng = np.random.default_rng(0)
         wandering = self._episodes(20, _LONGEST, lambda: self._noise(0.5))
         longest = max(len(episode.rewards) for episode in wandering)
         view = self._balance(wandering) if _fails_soon(wandering) else self._lasting(wandering)
@@ -187,7 +189,8 @@ class _Probe:
 
     def _episode(self, seed: int, steps: int, policy: Policy) -> _Episode:
         environment, terminated = self.environment, False
-        observations, actions, rewards = [environment.reset(seed)], [], [0.0]
+        environment.next_seed = seed
+        observations, actions, rewards = [environment.reset()], [], [0.0]
         limit = RUNAWAY * max(1.0, np.abs(observations[0]).max())
         truncated = False
         for step in range(steps + 1):

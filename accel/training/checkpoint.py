@@ -51,6 +51,8 @@ class Checkpoint:
     seed: int
     floating: bool
     action_space: Box | Discrete
+    start: Values
+    """What replaced the seed's own first weights, if anything."""
     values: Values
     """The controller that was delivered."""
     progress: Progress
@@ -58,7 +60,8 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         progress = vars(self.progress).copy()
-        groups = {"values": self.values} | {key: progress.pop(key) for key in ("latest", "kept")}
+        groups = {"start": self.start, "values": self.values}
+        groups |= {key: progress.pop(key) for key in ("latest", "kept")}
         header = {
             "format": FORMAT_VERSION,
             "design": {"name": self.design.name} | training_sections(self.design),
@@ -104,6 +107,7 @@ def load_checkpoint(path: str | Path) -> Checkpoint:
             Discrete(2, start=int(action["start"]))
             if "start" in action
             else Box(action["low"], action["high"], dtype=action["low"].dtype),
+            groups.get("start", {}),
             groups["values"],
             Progress(latest=groups["latest"], kept=groups["kept"], **progress),
         )

@@ -1,12 +1,16 @@
 """Runs seeds side by side, with one progress bar."""
 
+import os
+import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Executor, ThreadPoolExecutor, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import gymnasium
 import loky
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from accel.errors import AccelError
 from accel.plants.builtin import BUILT_IN
@@ -30,17 +34,20 @@ def run_jobs(jobs: Sequence[Job], workers: int | None, advance: Callable[[int], 
         # In the caller's own thread: some simulators insist on the main one.
         return [train_seed(job, _as_increments(advance)) for job in jobs]
 
+    name = str(jobs[0].design.plant.name)
+    # The caller may have registered the environment, which a new process would not know.
+    spec = gymnasium.registry.get(name.removeprefix("gym:"))
     # The compiled loop releases the GIL; a plant written in Python needs processes.
     executor: Executor = (
         ThreadPoolExecutor(workers)
-        if jobs[0].design.plant.name in BUILT_IN
-        else loky.get_reusable_executor(workers)
+        if name in BUILT_IN
+        else loky.get_reusable_executor(workers, initializer=_start_process)
     )
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         # Each job's steps, then the stop flag, in a file that threads and processes can all map.
         path = Path(folder, "steps")
         board = np.memmap(path, np.int64, "w+", shape=len(jobs) + 1)
-        futures = [executor.submit(_work, job, path, slot) for slot, job in enumerate(jobs)]
+        futures = [executor.submit(_work, job, spec, path, slot) for slot, job in enumerate(jobs)]
         report = _as_increments(advance)
         try:
             pending = set(futures)
@@ -51,7 +58,6 @@ def run_jobs(jobs: Sequence[Job], workers: int | None, advance: Callable[[int], 
                     future.result()
             return [future.result() for future in futures]
         except BrokenExecutor as error:
-            name = jobs[0].design.plant.name
             raise AccelError(f"a process that was running {name} died; try --jobs 1") from error
         finally:
             board[_STOP] = 1
@@ -71,7 +77,15 @@ def _as_increments(advance: Callable[[int], None]) -> Callable[[int], None]:
     return report
 
 
-def _work(job: Job, board_path: Path, slot: int) -> Run:
+def _start_process() -> None:
+    # Ctrl-C is for the parent to act on, and standard output is for its result.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)
+
+
+def _work(job: Job, spec: EnvSpec | None, board_path: Path, slot: int) -> Run:
+    if spec:
+        gymnasium.registry[spec.id] = spec
     board = np.memmap(board_path, np.int64, "r+")
 
     def report(steps: int) -> None:

@@ -107,13 +107,18 @@ def interval(samples: Floats, statistic: Any = np.mean) -> Interval:
     return float(low), float(high)
 
 
-def improved(trained: Episodes, untrained: Episodes) -> bool:
+def improved(trained: Episodes, untrained: Episodes, reward_offset: float) -> bool:
     """Apply a one-sided sign test, at about 1%, to returns from the same starts."""
     gains = trained.returns - untrained.returns
-    # Weights that merely drift change every return a little, and often all the same way.
-    signs = np.sign(gains) * (np.abs(gains) > 0.02 * np.abs(untrained.returns))
-    needed = min(2.33 * math.sqrt(np.count_nonzero(signs)), len(signs))
-    return bool(gains.mean() > 0 and signs.sum() >= max(needed, 1))
+    # Weights that merely drift change every return a little, and often all the same way. One
+    # useless policy may also outlast another by a few steps.
+    size = np.abs(
+        untrained.returns - reward_offset * untrained.lengths * (1 - untrained.terminated)
+    )
+    both_fail = trained.terminated * untrained.terminated * (untrained.returns > 0)
+    signs = np.sign(gains) * (np.abs(gains) > np.where(both_fail, 1.0, 0.02) * size)
+    needed = min(2.33 * math.sqrt(len(signs)), len(signs))
+    return bool(gains.mean() > 0 and signs.sum() >= needed)
 
 
 def iterations(kernel: Kernel, path: KernelPath) -> list[int]:

@@ -45,17 +45,23 @@ class Rollout:
         self.scaling = scaling_of(design, self.environment)
 
     def learn(
-        self, model: Model, seed: int, steps: int, peaks: Model, episodes: int | None = None
+        self,
+        model: Model,
+        seed: int,
+        steps: int,
+        *,
+        episodes: int | None = None,
+        peaks: Model | None = None,
     ) -> Episodes:
         """Learn for ``steps`` plant steps, or ``episodes`` episodes if those end first.
 
-        Returns the last episodes only, so that memory does not grow. Each word of ``peaks``, a
+        Returns the last episode only, so that memory does not grow. Each word of ``peaks``, a
         twin of ``model``, is raised to the largest magnitude that was sampled there.
         """
         training = self.design.training
         length = min(training.episode_steps, self.environment.time_limit or training.episode_steps)
         limits = (steps, episodes or steps, length, training.state_limit)
-        return self._run(model, peaks.arrays[1], seed, 0, limits, min(episodes or 1, 1000))
+        return self._run(model, peaks, seed, 0, limits, 1)
 
     def evaluate(self, model: Model, seed: int, episodes: int) -> Episodes:
         """Run frozen, without noise, from the starts that ``seed`` draws.
@@ -66,33 +72,42 @@ class Rollout:
         length = self.design.training.score_steps or limit or _DEFAULT_SCORE_STEPS
         length = min(length, limit or length)
         limits = (episodes * length, episodes, length, RUNAWAY)
-        return self._run(model, model.arrays[1][:0], seed, _FROZEN, limits, episodes)
+        return self._run(model, None, seed, _FROZEN, limits, episodes)
 
     def close(self) -> None:
         self.environment.close()
 
     def _run(
-        self, model: Model, peaks: Any, seed: int, mode: int, limits: tuple[Any, ...], kept: int
+        self,
+        model: Model,
+        peaks: Model | None,
+        seed: int,
+        mode: int,
+        limits: tuple[Any, ...],
+        kept: int,
     ) -> Episodes:
         environment = self.environment
         observation, log = np.zeros(environment.states), np.zeros((kept, len(Episodes._fields)))
         plant: Any
         if environment.system is None:
-            environment.reset(seed)
+            environment.next_seed = seed
             loop, plant = _loop.py_func, environment  # type: ignore[attr-defined]
         else:
             state = np.zeros(environment.states)
-            loop, plant = _loop, (environment.system, state, np.random.default_rng(seed))
+            # Noise has its own stream, so that every policy meets the same starts.
+            starts, noise = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+            loop, plant = _loop, (environment.system, state, starts, noise)
         rest = np.array(model.kernel.rest_action)
         applied = model.raw(model.kernel.action)[0]
         if not model.floating:
             rest = model.kernel.format.to_words(rest)
         finite, reward, episodes = loop(
             plant,
-            model.arrays,
+            # Threads would otherwise fight over the shared table's reference count.
+            (*model.arrays[:3], model.arrays[3].copy()),
             self.scaling,
             (applied, rest),
-            peaks,
+            peaks.arrays[1] if peaks else model.arrays[1][:0],
             mode,
             limits,
             self.design.learning.discount,
@@ -121,7 +136,7 @@ def _reset_built_in(plant: Any, observation: Any) -> Any:
 @overload(_step, strict=False)
 def _step_built_in(plant: Any, action: Any, observation: Any) -> Any:
     def step(plant: Any, action: Floats, observation: Floats) -> tuple[float, bool, bool]:
-        reward, terminated = advance(plant[0], plant[1], action, observation, plant[2])
+        reward, terminated = advance(plant[0], plant[1], action, observation, plant[3])
         return reward, terminated, False
 
     return step

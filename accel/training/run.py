@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ class Job:
     seed: int
     floating: bool = False
     checkpoint: Path | None = None
-    start: Values | None = None
+    start: Values = field(default_factory=dict)
     """Replaces the seed's own first weights."""
     resumed: Progress | None = None
 
@@ -49,7 +49,7 @@ class _Trainer:
             Model(self.kernel, job.seed, floating=job.floating) for _ in range(3)
         )
         self.peaks.arrays[1][:] = 0
-        self.learner.restore(job.start or {})
+        self.learner.restore(job.start)
         self.untrained = values_of(self.learner)
 
     def run(self, report: Callable[[int], None]) -> Run:
@@ -84,7 +84,7 @@ class _Trainer:
     def _round(self, before: Progress) -> Progress:
         settings, learner = self.settings, self.learner
         steps = min(settings.round_steps, settings.steps - before.steps)
-        self.rollout.learn(learner, self._stream(_LEARNING, before.steps), steps, self.peaks)
+        self.rollout.learn(learner, self._stream(_LEARNING, before.steps), steps, peaks=self.peaks)
         done, latest = before.steps + steps, values_of(learner)
         score = self._validate(latest)
         # The starting weights do not compete: a run that only got worse must be seen to.
@@ -132,7 +132,9 @@ class _Trainer:
     def _save(self, progress: Progress, whole: Progress) -> None:
         job, space = self.job, self.rollout.environment.action_space
         if job.checkpoint:
-            saved = Checkpoint(job.design, job.seed, job.floating, space, progress.kept, whole)
+            saved = Checkpoint(
+                job.design, job.seed, job.floating, space, job.start, progress.kept, whole
+            )
             saved.save(job.checkpoint)
 
     def _score(self, progress: Progress) -> Run:
@@ -152,7 +154,7 @@ class _Trainer:
             discounted_score=float(trained.discounted_returns.mean()),
             held=float(np.mean(trained.terminated == 0)),
             untrained_held=float(np.mean(untrained.terminated == 0)),
-            learnt=improved(trained, untrained),
+            learnt=improved(trained, untrained, job.design.plant.reward_offset),
             diagnosis=[],
             curve=progress.curve,
             kept_steps=progress.kept_steps,

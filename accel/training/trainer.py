@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from accel.design import Design, DesignSource, as_design
@@ -13,7 +14,6 @@ from accel.plants.probe import with_scaling
 from accel.progress import progress
 from accel.training.checkpoint import (
     Checkpoint,
-    Progress,
     load_checkpoint,
     refuse_prediction,
     training_sections,
@@ -51,13 +51,13 @@ def train(
     if resume and output is None:
         raise AccelError("resuming needs the folder that holds the checkpoints: give -o DIR")
     design = trainable(as_design(design))
-    start = None if start_from is None else warm_start(design, start_from)
+    start = {} if start_from is None else warm_start(design, start_from)
     work = []
     for seed in chosen:
         path = None if output is None else make_folder(Path(output)) / f"seed-{seed}.npz"
         job = Job(design, seed, floating, path, start)
         if path and path.exists() and resume:
-            job = Job(design, seed, floating, path, start, _resumed(job, path))
+            job = _resumed(job, path)
         elif path and path.exists() and not force:
             _refuse_to_lose(job, path)
         work.append(job)
@@ -89,7 +89,7 @@ def trainable(design: Design) -> Design:
         return design
 
 
-def _resumed(job: Job, path: Path) -> Progress:
+def _resumed(job: Job, path: Path) -> Job:
     saved = load_checkpoint(path)
     if difference := _difference(job, saved):
         raise AccelError(f"cannot resume {path}: {difference}; --start-from takes just its weights")
@@ -97,7 +97,7 @@ def _resumed(job: Job, path: Path) -> Progress:
         raise AccelError(
             f"{path} is already at step {saved.progress.steps:,}; raise training.steps"
         )
-    return saved.progress
+    return replace(job, start=saved.start, resumed=saved.progress)
 
 
 def _refuse_to_lose(job: Job, path: Path) -> None:
@@ -105,7 +105,7 @@ def _refuse_to_lose(job: Job, path: Path) -> None:
     try:
         saved = load_checkpoint(path)
         difference = _difference(job, saved)
-        if job.start or saved.progress.steps > job.design.training.steps:
+        if job.start or saved.start or saved.progress.steps > job.design.training.steps:
             difference = "this run would not reproduce it"
     except AccelError:
         difference = "it is not a checkpoint that this accel can read"
