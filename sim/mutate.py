@@ -85,11 +85,13 @@ def mutations(verilog):
                 yield Mutation(module, number, kind, line, line[:left] + text + line[right:])
 
 
-def _on_the_bus(scenario, cases):
+def _on_the_bus(*calls):
+    """Return a check that makes each ``(scenario, *arguments)`` call, in one simulator."""
+
     def check(verilog, host, folder):
         with open_bus(verilog, host.top) as bus:
-            for case in cases:
-                scenario(bus, host, *case)
+            for scenario, *arguments in calls:
+                scenario(bus, host, *arguments)
 
     return check
 
@@ -109,15 +111,14 @@ def _activations(verilog, host, folder):
 
 # Cheap ones first: a mutation stops at its first catch.
 CHECKS = {
-    "random programs": _on_the_bus(scenarios.program, list(product(range(6)))),
-    "saturation": _on_the_bus(
-        scenarios.saturation, list(product(SATURATION_PATHS, ("high", "low")))
-    ),
-    "learning": _on_the_bus(scenarios.learning, [[SEED]]),
-    "activations": _activations,
+    "random programs": _on_the_bus(*product([scenarios.program], range(4))),
+    "directed": _on_the_bus([scenarios.program_rules], [scenarios.reset_values]),
+    "saturation": _on_the_bus(*product([scenarios.saturation], SATURATION_PATHS, ("high", "low"))),
+    "learning": _on_the_bus([scenarios.learning, SEED]),
     "stream bench": _bench("sim.bench_stream", only="^(?!.*power_up)"),
     "bus bench": _bench("sim.bench_bus"),
-    "more random programs": _on_the_bus(scenarios.program, list(product(range(6, 18)))),
+    "more random programs": _on_the_bus(*product([scenarios.program], range(4, 12))),
+    "activations": _activations,
 }
 
 
@@ -134,7 +135,7 @@ def first_catch(verilog):
 
 
 @click.command(help=__doc__)
-@click.option("--count", default=200, show_default=True, help="Mutations to draw.")
+@click.option("--count", default=120, show_default=True, help="Mutations to draw.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--jobs", type=int, help="Processes.  [default: one for each core]")
 @click.option("-o", "--output", type=Path, default="build/mutations.json", show_default=True)

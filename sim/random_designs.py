@@ -21,7 +21,7 @@ def random_settings(seed):
     random = Random(seed)
     while True:
         hardware = _hardware(random)
-        workload = _prediction if seed % 6 == 5 else control_settings
+        workload = _prediction if seed % 6 == 5 else _control
         settings = hardware | workload(random, hardware["hardware.lanes"])
         try:
             compile_design(design_of(settings))
@@ -33,7 +33,7 @@ def random_settings(seed):
 def _hardware(random):
     word_bits = random.choice([8, 12, 18, 24, 28, *[random.randint(8, 28)] * 5])
     return {
-        "hardware.lanes": random.choice([*range(1, 10)] * 3 + [16, 17, 64, random.randint(10, 63)]),
+        "hardware.lanes": random.choice([*range(1, 10)] * 4 + [16, 17, 64, random.randint(10, 63)]),
         "hardware.word_bits": word_bits,
         "hardware.frac_bits": random.choice(
             [word_bits - 2, word_bits - 4, word_bits * 2 // 3, random.randint(3, word_bits - 2)]
@@ -46,12 +46,13 @@ def _size(random, lanes):
     return max(1, random.choice([1, lanes - 1, lanes, lanes + 1, 7, random.randint(2, 13)]))
 
 
-def control_settings(random, lanes):
-    pick = random.choice
+def _control(random, lanes):
+    # Icarus takes long over many lanes, so wide arrays get few weights to load.
+    pick, wide = random.choice, lanes > 9
     return {
-        "network.states": pick([1, 2, 3, 4, 5, 7, 17]),
+        "network.states": pick([1, 2] if wide else [1, 2, 3, 4, 5, 7, 17]),
         "network.actions": pick([1, 1, 2, 3]),
-        "network.actor_hidden": _size(random, lanes),
+        "network.actor_hidden": _size(random, 2 if wide else lanes),
         "network.critic_hidden": _size(random, lanes),
         "network.activation": pick(ACTIVATIONS),
         "network.bias": pick([False, True]),
@@ -87,7 +88,7 @@ def _prediction(random, lanes):
         "prediction.method": pick(["td0", "monte-carlo"]),
         "prediction.values": pick(["state", "action"]),
         "prediction.features": pick(["crafted", "one-hot"]),
-        "prediction.hidden": [min(_size(random, lanes), 17) for _ in range(random.randint(0, 3))],
+        "prediction.hidden": [_size(random, min(lanes, 9)) for _ in range(random.randint(0, 3))],
         "prediction.activation": pick(["relu", "tanh"]),
         "prediction.optimizer": pick(["sgd", "momentum"]),
         "prediction.episodes": 10,

@@ -1,12 +1,16 @@
 """Regressions that take a bus, so that they run on any simulator and on mutated Verilog.
 
-Each raises ``AssertionError`` on a difference, and returns the coverage bins that it hit.
+Each raises ``AssertionError`` on a difference. Most return the coverage bins that they hit.
 """
+
+from contextlib import suppress
 
 import numpy as np
 
+from accel.bundle.driver import DriverError
 from accel.bundle.target import Target
-from accel.isa.codes import Function, Space
+from accel.isa.codes import Condition, Function, Op, Space
+from accel.isa.instruction import code_bits, encode
 from accel.kernels.ir import Role
 from accel.verification.run import Run
 from accel.verification.scoreboard import Scoreboard, Stimulus
@@ -32,6 +36,8 @@ def workbench(lanes, word_bits):
 
 
 def lock_step(bus, target, source, steps, memory_every=1):
+    # Or the driver would carry the rate limit on from the last run's action.
+    bus.reset()
     run = Run(target)
     failure = run.drive(bus, source, steps, memory_every)
     assert failure is None, str(failure)
@@ -116,3 +122,65 @@ def saturation(bus, host, path, direction):
     assert board.driver.status()["clipped"] == outside
     board.check_memory()
     return {f"saturation: {path} {direction}"}
+
+
+def reset_values(bus, host):
+    """A reset after a step brings back each register's first value, and keeps the memories."""
+    board = Scoreboard(host, bus)
+    driver = board.driver
+    board.step(Stimulus(np.full(host.program.kernel.state.columns, 0.5), -0.5, 0))
+    driver.freeze()
+    bus.reset()
+    assert not any(driver.counters().values())
+    assert driver.action().tolist() == list(host.program.machine.rest_action)
+    for name in ("status", "irq_enable", "control", *driver.map["caps"]):
+        assert driver.read_register(name) == 0, name
+    assert driver.read_register("noise_state") != 0
+    for name, words in board.model.snapshot().items():
+        assert (driver.read_buffer(name) == words).all(), name
+
+
+def _program_cases(words):
+    """Yield each program that tests a rule of the sequencer, and whether it breaks the rule."""
+    idle, halt = {"op": Op.SCALAR}, {"op": Op.HALT}
+
+    def jump(target):
+        return {"op": Op.BRANCH, "condition": Condition.NOT_FIRST, "target": target}
+
+    def repeat(target, instruction=idle):
+        return instruction | {"repeat": True, "target": target}
+
+    yield [halt], False
+    yield [jump(1), halt], False
+    yield [idle, jump(1), halt], True
+    yield [idle, jump(0), halt], True
+    yield [repeat(1, jump(1)), halt], True
+    yield [repeat(1), halt], True
+    yield [idle, repeat(0), repeat(2), halt], False
+    yield [idle, repeat(0), repeat(1), halt], True
+    yield [jump(2), idle, idle, repeat(2), halt], False
+    yield [jump(2), idle, idle, repeat(1), halt], True
+    yield {0: jump(words - 1), words - 1: halt}, False
+    yield {0: jump(words - 1), words - 1: idle}, True
+    for code in range(1 << code_bits(Op)):
+        if code not in list(Op):
+            yield [{"op": code}, halt], True
+
+
+def program_rules(bus, host):
+    """A program that could run for ever faults, and its nearest legal neighbour does not."""
+    driver, machine = host.load(bus), host.program.machine
+    window = driver.map["windows"]["program"]
+    driver.set_caps(2, 2)
+    for instructions, breaks in _program_cases(machine.program_words):
+        placed = instructions.items() if isinstance(instructions, dict) else enumerate(instructions)
+        for address, fields in placed:
+            bits = encode(machine, fields)
+            words = [bits >> 32 * part & 0xFFFF_FFFF for part in range(window["columns"])]
+            bus.write(window["address"] + address * window["row_bytes"], words)
+        driver.start(np.zeros(host.program.kernel.state.columns, int))
+        with suppress(DriverError):
+            driver.wait()
+            assert not breaks, f"{instructions} ran"
+            continue
+        assert breaks and not driver.status()["busy"], f"{instructions} did not end well"

@@ -37,3 +37,10 @@ def test_extremes_saturate_and_are_counted(lanes, word_bits, cover):
         for path in SATURATION_PATHS:
             for direction in ("high", "low"):
                 cover(scenarios.saturation(bus, host, path, direction))
+
+
+@pytest.mark.parametrize("scenario", [scenarios.program_rules, scenarios.reset_values])
+def test_directed(scenario):
+    host = scenarios.workbench(*WORKBENCHES[0])
+    with open_bus(host.verilog(), host.top) as bus:
+        scenario(bus, host)
