@@ -41,7 +41,7 @@ def command(design: "Design", output: Path, **options: Any) -> Outcome:
 
     result = report(design, output, **options)
     lines = [
-        f"{answer.question:26}{answer.status.upper():14}{answer.headline or answer.detail}"
+        f"{answer.question:26}{answer.verdict.upper():14}{answer.headline or answer.detail}"
         for answer in result.answers.values()
     ]
     return Outcome(result.as_dict(), "\n".join([*lines, f"Wrote {result.html}"]), result.passed)

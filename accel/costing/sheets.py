@@ -24,7 +24,7 @@ def cost_sheets(cost: Cost) -> dict[str, Sheet]:
     uses = " ".join(f"{use.capitalize()}: {meaning}." for use, meaning in CYCLE_USES.items())
     sheets = {
         "schedules": _side_by_side(
-            f"One worst-case step: {machine.lanes} lanes, {machine.format}, "
+            f"One worst-case step: {machine.lanes}-lane {machine.format} machine, "
             f"{budget.clock_mhz:g} MHz",
             steps,
             _summary,
@@ -105,8 +105,8 @@ def _power(step: StepCost) -> dict[str, float]:
     if not step.design.budget.period_us:
         return figures | total
     if step.design.energy.idle_clock:
-        return figures | {"clock between steps, mW": power.idle_clock_mw} | total
-    return figures | total | {"more if the clock runs between steps, mW": power.idle_clock_mw}
+        return figures | {"idle clock, mW": power.idle_clock_mw} | total
+    return figures | total | {"idle clock, if not stopped, mW": power.idle_clock_mw}
 
 
 def _phases(steps: Steps) -> Sheet:

@@ -11,6 +11,7 @@ from accel.synthesis.flow import Synthesis
 Status = Literal["yes", "no", "no limit set", "not run"]
 
 RESOURCES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "DSPs", "brams": "block RAMs"}
+_POWER_QUESTION = "What does it draw?"
 # Prediction has learnt once its largest error is below this share of the untrained one.
 _LEARNT_ERROR_SHARE = 0.1
 
@@ -21,6 +22,13 @@ class Answer:
     status: Status
     headline: str
     detail: str
+
+    @property
+    def verdict(self) -> str:
+        """``status`` in words that answer ``question``."""
+        if self.question != _POWER_QUESTION:
+            return self.status
+        return {"yes": "within limit", "no": "over limit"}.get(self.status, self.status)
 
 
 def answers(findings: Findings) -> dict[str, Answer]:
@@ -77,15 +85,16 @@ def _meets_period(findings: Findings) -> Answer:
     else:
         clock = f"The route reaches {fmax_mhz:g} MHz."
     clock_missed = clock_mhz < budget.clock_mhz and "clock_mhz" in budget.model_fields_set
+    period = " Set budget.period_us to check it."
+    if budget.period_us:
+        period = f" The period is {shown(budget.period_us)} µs."
     late = time_us > (budget.period_us or time_us)
     return Answer(
         "Does it meet the period?",
         _status(not (late or clock_missed)) if budget.period_us or clock_missed else "no limit set",
-        f"{shown(time_us)} µs"
-        + (f" of {shown(budget.period_us)}" if budget.period_us else " a step"),
+        f"{shown(time_us)} µs a step",
         f"The worst case is {shown(step.cycles)} cycles at {clock_mhz:g} MHz. {clock} The action "
-        f"is out after {shown(step.counts['action_latency_cycles'] / clock_mhz)} µs."
-        + ("" if budget.period_us else " Set budget.period_us to check it."),
+        f"is out after {shown(step.counts['action_latency_cycles'] / clock_mhz)} µs." + period,
     )
 
 
@@ -108,12 +117,12 @@ def _draws(findings: Findings) -> Answer:
     cost, limit_mw = findings.cost, findings.design.budget.power_mw
     power = cost.worst.power
     return Answer(
-        "What does it draw?",
+        _POWER_QUESTION,
         _status("power_mw" not in cost.missed) if limit_mw else "no limit set",
-        f"{shown(power.total_mw)} mW{f' of {shown(limit_mw)}' if limit_mw else ''} as an ASIC",
+        f"{shown(power.total_mw)} mW as an ASIC",
         f"Estimated ({cost.table.label}), and not an FPGA's power: {shown(power.static_mw)} mW of "
         f"leakage, and {shown(cost.worst.energy_pj / 1e3)} nJ for a worst-case step every "
-        f"{shown(power.period_us)} µs.",
+        f"{shown(power.period_us)} µs." + (f" The limit is {limit_mw:g} mW." if limit_mw else ""),
     )
 
 

@@ -43,11 +43,15 @@ def report_plots(findings: Findings) -> dict[str, Plot]:
         name: {part: pj / 1e3 for part, pj in step.energy.parts_pj.items()}
         for name, step in steps.items()
     }
+    height = 1.4 + 0.5 * len(steps)
     plots = {
-        "cycles": Plot("Cycles in a worst-case step (counted)", partial(_stacks, cycles, "cycles")),
+        "cycles": Plot(
+            "Cycles in a worst-case step (counted)", partial(_stacks, cycles, "cycles"), height
+        ),
         "energy": Plot(
             f"Dynamic energy of a worst-case step (ASIC estimate, {cost.table.label})",
             partial(_stacks, energy, "nJ"),
+            height,
         ),
     }
     if isinstance(learning, Training):
