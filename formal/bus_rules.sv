@@ -94,8 +94,13 @@ module bus_rules (
   (* hierconn *) wire \top.host_unit.waiting ;
   (* hierconn *) wire \top.host_unit.busy ;
   (* hierconn *) wire \top.core_unit.busy ;
+  (* hierconn *) wire \top.core_unit.start_valid ;
   (* hierconn *) wire \top.core_unit.access_valid ;
   (* hierconn *) wire \top.host_unit.writes_program ;
+  (* hierconn *) wire \top.core_unit.drop ;
+`ifdef STREAM
+  (* hierconn *) wire \top.host_unit.feeder_unit.writes_valid ;
+`endif
   wire running = \top.core_unit.busy ;
 
   always @* if (started) begin
@@ -107,7 +112,12 @@ module bus_rules (
     assert (!(writing || awready || read_passed_over && !arready) || \top.axi_unit.request_write );
     assert (!(reading || arready || write_passed_over && !awready) || !\top.axi_unit.request_write );
     assert (!\top.host_unit.waiting || outstanding && !bvalid && !rvalid);
-    assert (!running || \top.host_unit.busy );
+    assert (!(running || \top.core_unit.start_valid ) || \top.host_unit.busy );
+    assert (!(running && \top.core_unit.start_valid ));
+    assert (running || !\top.core_unit.drop );
+`ifdef STREAM
+    assert (!\top.host_unit.feeder_unit.writes_valid || \top.host_unit.busy && !running);
+`endif
 
     // The assumptions leave room for every kind of answer.
     okay: cover (rvalid && rresp == 0 && rdata != 0);

@@ -23,7 +23,7 @@ depth {depth}
 expect {expect}
 
 [engines]
-smtbmc --unroll z3
+smtbmc --nomem --unroll z3 -- --logic QF_BV
 
 [script]
 read_verilog -DSYNTHESIS design.v

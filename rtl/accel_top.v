@@ -1394,8 +1394,6 @@ module accel_counters (
   wire counted;
   wire lap;
   wire multiplies;
-  wire n100;
-  wire n101;
   wire [3:0] n104;
   wire [1:0] n112;
   wire [2:0] n113;
@@ -1466,11 +1464,7 @@ module accel_counters (
   wire [4:0] n79;
   wire [4:0] n84;
   wire [4:0] n88;
-  wire n91;
-  wire n93;
   wire [1:0] n94;
-  wire n95;
-  wire n98;
   wire [2:0] n99;
   reg [4:0] new_activation = 5'h00;
   reg new_actor_iterations = 1'h0;
@@ -1529,14 +1523,8 @@ module accel_counters (
   assign n79 = 1'h0 + ((a_last_term & (|{ (a_result_space == 3'h4), (a_result_space == 2'h3) })) ? a_lane_count : 4'h0);
   assign n84 = 1'h0 + ((a_first_term & (a_c_space == 3'h5)) ? a_lane_count : 4'h0);
   assign n88 = 1'h0 + ((a_last_term & a_keep) ? a_lane_count : 4'h0);
-  assign n91 = a_b_space == 3'h6;
-  assign n93 = a_first_term & (a_c_space == 3'h6);
   assign n94 = 1'h0 + (a_a_space == 3'h6);
-  assign n95 = a_a_space == 3'h6;
-  assign n98 = a_first_term & (a_c_space == 3'h6);
   assign n99 = n94 + (a_b_space == 3'h6);
-  assign n100 = a_a_space == 3'h6;
-  assign n101 = a_b_space == 3'h6;
   assign n104 = n99 + (a_first_term & (a_c_space == 3'h6));
   assign n112 = 1'h0 + saturated[0];
   assign n113 = n112 + saturated[1];

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container, Iterator
 from textwrap import indent
 
 _MODULE = re.compile(r"^module (\S+?) ?\(.*?\);\n(.*?)^endmodule\n", re.M | re.S)
@@ -10,6 +11,7 @@ _NEXT_VALUE = re.compile(r"  always @\* begin\n    if \(.*\) begin end\n((?:    
 _RESET = re.compile(r"    if \(rst\) begin\n(      .*\n)    end\n\Z")
 _EMPTY_BRANCHES = re.compile(r"^( +)(?:end else .*begin\n\1)+(?=end\n)", re.M)
 _TEMPORARY = re.compile(r"\b(?:n\d+|_\d+_)\b")
+_ASSIGNMENT = re.compile(rf"^  assign ({_TEMPORARY.pattern}) = (.*);$", re.M)
 _OPERAND = r"(?:\{[^{}]*\}|[\w']+(?:\[[\d:]+\])?)"
 _BITWISE = re.compile(rf"{_OPERAND} (?:([&|^])|\? {_OPERAND} :) {_OPERAND}|\w+")
 _TEST = re.compile(r"[!&|^] .*|.* (?:[=!<>]=|[<>]) .*")
@@ -25,7 +27,7 @@ def _module(name: str, body: str) -> str:
     body = re.sub(r"^  (reg \\\$auto\$verilog_backend|\(\* init ).*\n", "", body, flags=re.M)
     # The default of a selection that covers every case.
     body = re.sub("'[bh]x+", "'h0", body)
-    body = _clear_memories(_inline(_merge_clocked(body)))
+    body = _clear_memories(_inline(_drop_unread(_merge_clocked(body))))
     ports = []
 
     def port(match: re.Match[str]) -> str:
@@ -61,6 +63,21 @@ def _merge_clocked(body: str) -> str:
     return body + (f"  always @(posedge clk) begin\n{''.join(updates)}  end\n" if updates else "")
 
 
+def _drop_unread(body: str) -> str:
+    """Remove temporaries that appear only in their declaration and their assignment."""
+    uses = Counter(_TEMPORARY.findall(body))
+    unread = {wire for wire, _ in _ASSIGNMENT.findall(body) if uses[wire] == 2}
+    return _drop_unread("".join(_lines_without(body, unread))) if unread else body
+
+
+def _lines_without(body: str, wires: Container[str]) -> Iterator[str]:
+    """Yield the lines that neither declare nor assign one of ``wires``."""
+    for line in body.splitlines(keepends=True):
+        match = re.match(r"  (?:wire (?:\[.*\] )?|assign )(\w+)(?:;| = )", line)
+        if not (match and match[1] in wires):
+            yield line
+
+
 def _inline(body: str) -> str:
     """Fold temporaries that are read once into their reader, where no width can change."""
     uses = Counter(_TEMPORARY.findall(body))
@@ -69,7 +86,7 @@ def _inline(body: str) -> str:
     sized = re.findall(r"\w+\[|\{.*\}|\$\w+\(\w+|= [&^~] \w+", body)
     fixed = set(_TEMPORARY.findall(" ".join(sized))) - single_bits
     candidates, operators = {}, {}
-    for wire, expression in re.findall(rf"^  assign ({_TEMPORARY.pattern}) = (.*);$", body, re.M):
+    for wire, expression in _ASSIGNMENT.findall(body):
         if wire in single_bits and re.fullmatch(r"~ \S+", expression):
             expression = f"!{expression[1:]}"
         bitwise = _BITWISE.fullmatch(expression)
@@ -96,12 +113,7 @@ def _inline(body: str) -> str:
 
     for wire in list(candidates):
         _TEMPORARY.sub(fold, wire)
-    definition = re.compile(r"  (?:wire (?:\[.*\] )?|assign )(\w+)(?:;| = )")
-    return "".join(
-        _TEMPORARY.sub(fold, line)
-        for line in body.splitlines(keepends=True)
-        if not ((match := definition.match(line)) and match[1] in folded)
-    )
+    return "".join(_TEMPORARY.sub(fold, line) for line in _lines_without(body, folded))
 
 
 def _clear_memories(body: str) -> str:
