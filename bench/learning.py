@@ -90,7 +90,7 @@ def linear(plants=5, seeds=SEEDS):
         a, b = random_plant(number)
         # Every start, within ±1, then keeps the optimal action within the limit.
         limit = 1.25 * np.abs(lqr(a, b, 1.0)[1]).sum(axis=1)
-        options = {"a": a.tolist(), "b": b.tolist(), "action_limit": limit.tolist()}
+        options = {"a": a, "b": b, "action_limit": limit}
         design = initialised("linear", options)
         value = lqr(a, b, design.learning.discount)[0]
         trained, untrained = zip(
@@ -203,7 +203,7 @@ def trials_to_success(rollout, seed, method):
 def classic():
     header("noise", "published", "learning", "no learning, redrawn", "no learning")
     for noise, (published, options) in PUBLISHED.items():
-        settings = {f"plant.options.{key}": np.array(v).tolist() for key, v in options.items()}
+        settings = {f"plant.options.{key}": value for key, value in options.items()}
         rollout = Rollout(accel.load_design("cartpole-classic", settings))
         cells = ["{}%, {}".format(*published)]
         for method in ("learning", "redrawn", "fixed"):

@@ -82,7 +82,9 @@ def test_motor_ball_and_linear_plant_match_their_closed_forms():
     assert after(DcMotor(), [0, 0], [12.0], 400)[0] == pytest.approx(speed - 80)
     rolled = -5 / 7 * 9.8 * np.sin(0.1) * 0.5**2 / 2
     assert after(BallBeam(), [0, 0, 0.1, 0], [0.0], 10)[0] == pytest.approx(rolled)
-    plant = Linear(a=[[1, 2], [3, 4]], b=[[1, 0], [0, 2]], q=[1, 2], r=[[1, 1], [1, 3]])
+    plant = Linear(
+        a=[[1, 2], [3, 4]], b=[[1, 0], [0, 2]], q=[1, 2], r=[[1, 1], [1, 3]], action_limit=3
+    )
     plant.state[:] = 1, -1
     state, reward, *_ = plant.step(np.array([1.0, 9.0]))
     assert (state.tolist(), reward) == ([0, 5], -(3 + 1 + 6 + 27))

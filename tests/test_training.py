@@ -231,6 +231,13 @@ def test_init_keeps_files_finds_plants_and_obeys_settings(tmp_path, monkeypatch)
         accel.init("grid.toml", "gridworld")
 
 
+def test_arrays_and_infinities_survive_the_design_file_and_the_checkpoint(tmp_path):
+    options = {"a": np.eye(2), "b": np.array([[1.0], [2.0]]), "limit": [np.inf, 50.0]}
+    design = accel.init(tmp_path / "linear.toml", "linear", {"plant.options": options})
+    run = accel.train(quick(design), 1, output=tmp_path).runs[0]
+    np.testing.assert_equal(load_checkpoint(run.checkpoint).design.plant.options, options)
+
+
 def test_tune_improves_a_poor_design_on_seeds_that_it_did_not_search(tmp_path):
     poor = quick("dc-motor", learning__actor_rate=2e-5, learning__min_rate=0.0)
     tuning = accel.tune(poor, tmp_path / "tuned.toml", trials=12, search_seeds=3, seeds=7)

@@ -1,8 +1,9 @@
 """The sections that describe the plant and the training run."""
 
+import json
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from accel.design.section import Section
 
@@ -30,6 +31,18 @@ class Plant(Section):
     """The chip sees (reward - reward_offset) / reward_scale."""
     reward_scale: Positive = 1.0
     """Values must fit in a word: aim at returns within ±10."""
+
+    @field_validator("options")
+    @classmethod
+    def _as_plain_data(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Turn arrays into lists, so that design files and checkpoints can hold the options."""
+
+        def as_list(value: Any) -> Any:
+            if not hasattr(value, "tolist"):
+                raise ValueError(f"only numbers, text, lists and tables, not {value!r:.60}")
+            return value.tolist()
+
+        return json.loads(json.dumps(options, default=as_list))
 
 
 class Training(Section):

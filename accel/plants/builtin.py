@@ -201,7 +201,7 @@ class Linear(BuiltIn):
         "alive_reward": 0.0,
         "start": 1.0,
         "limit": INF,
-        "action_limit": 3.0,
+        "action_limit": INF,
         "q": 1.0,
         "r": 1.0,
     }

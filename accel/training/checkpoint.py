@@ -123,7 +123,7 @@ def training_sections(design: Design) -> dict[str, dict[str, Any]]:
         ("network", "learning", "actuator", "plant", "training"), True
     )
     keys["hardware"] = {"word_bits", "frac_bits"}
-    return design.model_dump(mode="json", include=keys, exclude_none=True)
+    return design.model_dump(include=keys, exclude_none=True)
 
 
 def refuse_prediction(design: Design) -> None:

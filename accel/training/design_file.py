@@ -66,7 +66,7 @@ def design_text(path: Path, design: Design, note: str) -> str:
     document.add("format", FORMAT_VERSION)
     if design.name != path.stem:
         document.add("name", design.name)
-    values = design.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    values = design.model_dump(exclude_unset=True, exclude_none=True)
     folder = path.absolute().parent
     if design.plant.name:
         values["plant"]["name"] = _seen_from(folder, design.plant.name, design.folder)
@@ -86,8 +86,9 @@ def _commented(section: Section, values: dict[str, Any]) -> tomlkit.items.Table:
     # A nested table must come last, or the keys after it would become its own.
     for key in sorted(fields, key=lambda key: isinstance(values.get(key), dict)):
         if key in values:
-            for line in (fields[key].description or "").splitlines():
-                table.add(tomlkit.comment(line))
+            if not isinstance(values[key], dict):
+                for line in (fields[key].description or "").splitlines():
+                    table.add(tomlkit.comment(line))
             table.add(key, values[key])
     return table
 

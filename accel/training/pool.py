@@ -93,4 +93,5 @@ def _work(job: Job, spec: EnvSpec | None, board_path: Path, slot: int) -> Run:
         if board[_STOP]:
             raise _Stopped
 
+    report(0)
     return train_seed(job, report)
