@@ -101,6 +101,12 @@ def test_a_checkpoint_brings_its_weights_and_its_scaling(tmp_path):
     assert not (tmp_path / "never").exists()
 
 
+def test_a_design_with_all_its_scaling_needs_no_plant(tmp_path):
+    keys = ["name=absent.py:Plant", "action_scale=3.0", "action_offset=1.0"]
+    accel.generate(accel.load_design("cartpole", [f"plant.{key}" for key in keys]), tmp_path)
+    assert "#define ACCEL_ACTION_SCALE {3.0}" in (tmp_path / "accel_regs.h").read_text()
+
+
 def test_an_edited_file_is_replaced_only_by_force(tmp_path):
     bundle = accel.generate(SMALL, tmp_path)
     (tmp_path / "accel_driver.c").write_text("mine")

@@ -84,12 +84,16 @@ def _scaling(design: Design, checkpoint: str | Path | None) -> dict[str, Any] | 
     from accel.plants.scaling import scaling_of, scaling_within
     from accel.training.checkpoint import load_checkpoint
 
-    if checkpoint is None:
+    plant = design.plant
+    if checkpoint is not None:
+        saved = load_checkpoint(checkpoint)
+        scaling = scaling_within(saved.design, *action_bounds(saved.action_space))
+    elif None in (plant.state_scale, plant.action_scale, plant.action_offset):
         with closing(Environment(design)) as environment:
             scaling = scaling_of(with_scaling(design), environment)
     else:
-        saved = load_checkpoint(checkpoint)
-        scaling = scaling_within(saved.design, *action_bounds(saved.action_space))
+        # A machine that only builds hardware need not have the plant.
+        scaling = scaling_within(design, np.array(-np.inf), np.array(np.inf))
     return {
         key: np.asarray(value, np.float64).tolist()
         for key, value in scaling._asdict().items()
