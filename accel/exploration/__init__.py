@@ -1,0 +1,1 @@
+"""Which is the smallest design that still learns the plant within the budget?"""

@@ -1,0 +1,236 @@
+"""The grid, the Pareto front, and the choice under a budget."""
+
+import json
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import accel
+from accel.cli import main
+from accel.exploration import sweep
+from accel.exploration.choice import choose, default_min_score, judge_learning
+from accel.exploration.grid import grid, read_variations
+from accel.exploration.points import Point, pareto_front
+from accel.exploration.trials import Score
+from accel.synthesis import flow
+from accel.synthesis.chips import Resources
+from accel.verification import run as verification
+from accel.verification.result import Failure, Verification
+
+SHAPE, LANES = "designs/medium.toml", "hardware.lanes=1,2,4,8"
+
+
+def shape(**budget):
+    return accel.load_design(SHAPE, {f"budget.{key}": value for key, value in budget.items()})
+
+
+def scored(point, score, untrained=0.0, learnt=True):
+    run = Score(seed=0, score=score, untrained_score=untrained, learnt=learnt, diagnosis=["why"])
+    return replace(point, runs=[run])
+
+
+@pytest.fixture(scope="module")
+def by_lanes():
+    return {p.settings["hardware.lanes"]: p for p in accel.explore(SHAPE, LANES).points}
+
+
+@pytest.fixture
+def tools(monkeypatch):
+    """Stands in for placing, routing and simulating; `make tutorial` runs the real ones."""
+
+    class Tools:
+        fmax_mhz, failure = 60.0, None
+
+        def __init__(self):
+            self.routed = []
+
+        def synth(self, design):
+            self.routed.append(design.hardware.lanes)
+            cycles, budget = accel.cost(design, compare=False).worst.cycles, design.budget
+            step_us = cycles / self.fmax_mhz
+            return flow.Synthesis(
+                target=budget.target,
+                **accel.estimate(design)._asdict(),
+                capacity={},
+                fits=True,
+                cycles=cycles,
+                fmax_mhz=self.fmax_mhz,
+                step_us=step_us,
+                problems=["too slow"] * (step_us > (budget.period_us or step_us)),
+                logs="",
+            )
+
+        def verify(self, design):
+            run = {"design": "", "simulator": "", "source": "", "seed": 0, "worst_case": False}
+            counts = {"predicted": {}, "measured": {}, "loops": {}}
+            return Verification(**run, **counts, steps=1, values_compared=1, failure=self.failure)
+
+    fake = Tools()
+    monkeypatch.setattr(flow, "synth", fake.synth)
+    monkeypatch.setattr(verification, "verify", fake.verify)
+    monkeypatch.setattr(sweep, "require_tool", lambda name: None)
+    return fake
+
+
+@pytest.mark.parametrize(
+    "text, values",
+    [
+        ("k=1, 2,2,", [1, 2]),
+        (" k = virtual,hoisted", ["virtual", "hoisted"]),
+        ("k=[],[32],[64,64]", [[], [32], [64, 64]]),
+        ("k=1e-3,true,45nm", [0.001, True, "45nm"]),
+        ('k="a,b"', ["a,b"]),
+    ],
+)
+def test_values_as_typed(text, values):
+    assert read_variations([text]) == {"k": values}
+
+
+@pytest.mark.parametrize(
+    "vary, message",
+    [
+        (["hardware.lanes"], "section.key=a,b,c"),
+        (["hardware.lanes="], "no values"),
+        (["hardware.lanes=1", "hardware.lanes=2"], "twice"),
+        (["hardware.lane=1,2"], "did you mean hardware.lanes"),
+        (["budget.target=ecp5-26k"], "ecp5-25k"),
+        ({"hardware.lanes": 4}, "list of values"),
+        ({"a": range(200), "b": range(200)}, "40,000 points"),
+        (["plant.name=absent.py:Plant"], "does not exist"),
+    ],
+)
+def test_bad_variations(vary, message):
+    with pytest.raises(accel.AccelError, match=message):
+        accel.explore(SHAPE, vary)
+
+
+def test_a_pinned_fraction_gives_way_to_the_word():
+    result = accel.explore(SHAPE, {"hardware.word_bits": np.array([8, 16, 24])})
+    assert [point.format for point in result.points] == ["Q5.3", "Q6.10", "Q6.18"]
+    words = {"hardware.word_bits": [16]}
+    assert grid(accel.Design(), words) == [{"hardware.word_bits": 16}]
+    [both] = grid(shape(), words | {"hardware.frac_bits": [12]})
+    assert both["hardware.frac_bits"] == 12
+
+
+def test_a_point_has_the_figures_of_cost_and_train():
+    design = accel.load_design("cartpole", {"training.steps": 2000, "training.score_episodes": 5})
+    result = accel.explore(design, "learning.schedule=conventional,virtual", seeds=3, jobs=1)
+    for point in result.points:
+        step = accel.cost(point.design).worst
+        assert (point.time_us, point.energy_pj) == (step.time_us, step.energy_pj)
+        assert point.score == accel.train(point.design, 3, jobs=1).score
+
+
+def test_a_prediction_scores_by_its_error():
+    design = accel.load_design("gridworld", {"prediction.episodes": 500})
+    result = accel.explore(design, ["prediction.hidden=[],[4]", LANES], seeds=1, jobs=1)
+    assert result.trainings_run == 2
+    for point in result.points[::4]:
+        assert point.score == -accel.predict(point.design).max_error
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(*[st.integers(0, 2)] * 3), min_size=1, max_size=8))
+def test_the_front_is_what_nothing_beats(by_lanes, figures):
+    points = [
+        scored(
+            replace(by_lanes[1], index=at, time_us=us, resources=Resources(luts, 0, 0, 0)), -loss
+        )
+        for at, (us, luts, loss) in enumerate(figures)
+    ]
+    unbeaten = [
+        at
+        for at, own in enumerate(figures)
+        if not any(other != own and all(map(int.__le__, other, own)) for other in figures)
+    ]
+    assert [point.index for point in pareto_front(points)] == unbeaten
+
+
+def test_a_point_must_still_learn(by_lanes):
+    outcomes = [(990, 20, False), (600, 20), (950, 20), (1000, 20)]
+    points = [scored(p, *each) for p, each in zip(by_lanes.values(), outcomes, strict=True)]
+    assert default_min_score(points) == 902
+    assert choose([judge_learning(point, 902) for point in points], 0).best.index == 2
+    blocked = choose([judge_learning(point, 1001) for point in points], 0).blocked
+    assert list(blocked) == ["learning"] and "point 3" in blocked["learning"]
+    # An unstable plant's untrained score says nothing about what is good enough.
+    assert default_min_score([scored(points[0], -10, untrained=-1e9)]) == -11
+
+
+def test_the_smallest_that_meets_the_period_is_written(tools, by_lanes, tmp_path):
+    result = accel.explore(shape(period_us=by_lanes[4].time_us), LANES, output=tmp_path)
+    assert tools.routed == [4] and result.as_dict()["confirmed"]
+    assert accel.load_design(result.best_file).hardware.lanes == 4
+    assert accel.cost(result.best_file).passed
+    assert ElementTree.parse(tmp_path / "pareto.svg").getroot().tag.endswith("svg")
+
+    assert not accel.explore(shape(period_us=1.0), LANES, output=tmp_path).passed
+    assert not result.best_file.exists() and (tmp_path / "earlier-best.toml").exists()
+
+
+def test_a_slow_route_skips_to_a_point_that_can_meet_the_period(tools, by_lanes):
+    period_us = by_lanes[1].time_us
+    tools.fmax_mhz = 1.01 * by_lanes[4].cycles / period_us
+    result = accel.explore(shape(period_us=period_us), LANES)
+    assert tools.routed == [1, 4]
+    assert result.best_design.budget.clock_mhz == tools.fmax_mhz
+
+    result = accel.explore(shape(period_us=period_us), LANES, finalists=1)
+    assert result.best is None and "--finalists" in result.blocked["period_us"]
+
+
+def test_a_failed_verification_blocks(tools):
+    tools.failure = Failure(step=3, message="J differs")
+    result = accel.explore(shape(target="ecp5-85k"), "hardware.lanes=1")
+    assert result.best is None and "J differs" in result.blocked["verification"]
+
+
+def test_a_tool_that_gives_up_costs_one_finalist(tools, monkeypatch):
+    def synth(design):
+        if design.hardware.lanes == 1:
+            raise accel.AccelError("nextpnr-ecp5 failed")
+        return tools.synth(design)
+
+    monkeypatch.setattr(flow, "synth", synth)
+    result = accel.explore(shape(target="ecp5-85k"), LANES)
+    assert result.best.settings == {"hardware.lanes": 2}
+    assert result.as_dict()["finalists"][0]["missed"] == {"synthesis": "nextpnr-ecp5 failed"}
+
+
+def test_a_point_just_past_the_estimate_still_gets_its_synthesis(tools):
+    point = Point.of(0, {}, shape(target="ice40-up5k"))
+
+    def with_luts(luts):
+        return [replace(point, resources=Resources(luts, 0, 0, 0), missed={"target": "no"})]
+
+    assert choose(with_luts(5400), 1).best
+    assert choose(with_luts(5400), 0).blocked and choose(with_luts(7000), 1).blocked
+
+
+@pytest.mark.parametrize(
+    "budget, blocking",
+    [
+        (["period_us=1"], {"period_us"}),
+        (["power_mw=1e-6"], {"power_mw"}),
+        (["target=ice40-hx8k", "period_us=1e6"], {"target"}),
+    ],
+)
+def test_the_blocking_constraint_is_named(tools, tmp_path, budget, blocking):
+    arguments = ["explore", SHAPE, "--vary", "hardware.lanes=4,8", "-o", str(tmp_path), "--json"]
+    run = CliRunner().invoke(main, [*arguments, *(f"--set=budget.{each}" for each in budget)])
+    data = json.loads(run.stdout)
+    assert run.exit_code == 1 and data["blocked"].keys() == blocking
+    assert data["best"] is None and not tools.routed
+
+
+def test_a_users_file_is_never_replaced(tmp_path):
+    (tmp_path / "best.toml").write_text("# mine")
+    with pytest.raises(accel.AccelError, match="--force"):
+        accel.explore(SHAPE, LANES, output=tmp_path)
+    assert (tmp_path / "best.toml").read_text() == "# mine"
