@@ -116,6 +116,14 @@ def test_verilog_of_another_design_is_named_as_such(tmp_path):
     assert "another design" in accel.verify(DESIGN, rtl=tmp_path / "other.v").failure.message
 
 
+def test_a_standalone_build_is_checked_as_it_powers_up(tmp_path):
+    design, rtl = with_settings(DESIGN, ["interface.standalone=true"]), tmp_path / "alone.v"
+    rtl.write_text(Target.of(design, seed=1).verilog())
+    assert accel.verify(design, rtl=rtl, seed=1, steps=2).passed
+    failure = accel.verify(design, rtl=rtl, seed=2, steps=2).failure
+    assert (failure.step, failure.value) == (0, "actor_hidden_weights[0, 0]")
+
+
 def test_a_module_with_no_bus_fails(tmp_path):
     (tmp_path / "empty.v").write_text("module accel_top(input clk); endmodule")
     result = accel.verify(DESIGN, rtl=tmp_path / "empty.v")

@@ -81,8 +81,8 @@ class Verification:
         lines = [
             f"{'PASSED' if self.passed else 'FAILED'}  {self.design} on {self.simulator}: "
             f"{self.source}, seed {self.seed}{', worst case' * self.worst_case}",
-            f"  {self.steps:,} steps, {self.values_compared:,} values compared, "
-            f"{self.mismatches:,} mismatches",
+            f"  steps: {self.steps:,}; values compared: {self.values_compared:,}; "
+            f"mismatches: {self.mismatches:,}",
             f"  cycles: {self.cycles_predicted:,} predicted, {self.cycles_measured:,} measured",
         ]
         for name, outcomes in self.loops.items():

@@ -36,6 +36,8 @@ class Run:
     since: list[Stimulus] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     step: int = 0
+    built_in: bool = False
+    """The hardware holds ``start`` from power-up, so loading it would hide a fault there."""
 
     def drive(
         self,
@@ -47,7 +49,7 @@ class Run:
     ) -> Failure | None:
         """Load the hardware and run ``steps`` steps, or until the first failure."""
         try:
-            board = Scoreboard(self.start, bus, self.tally)
+            board = Scoreboard(self.start, bus, self.tally, self.built_in)
             action = None
             for left in reversed(range(steps)):
                 stimulus = next(source) if action is None else source.send(action)
@@ -103,7 +105,7 @@ def verify(
     words = sum(buffer.size for buffer in target.words.values())
     memory_every = 1 + max(words * _CYCLES_PER_BUS_WORD // step_cycles, min(steps // 100, 99))
 
-    run = Run(target)
+    run = Run(target, built_in=design.interface.standalone and not worst_case)
     failure = _simulate(run, verilog, sim, source, steps, memory_every)
     if failure:
         name = digest(repr((digest(verilog), design, seed, worst_case, checkpoint, sim)))[:12]
@@ -169,7 +171,8 @@ def _investigate(
     before = run.step - len(run.since)
     with tempfile.TemporaryDirectory(prefix="accel-") as scratch:
         waveform = Path(scratch, WAVEFORMS[recorder])
-        again, source = Run(run.start, step=before), replayed(run.since)
+        again = Run(run.start, step=before, built_in=run.built_in and not before)
+        source = replayed(run.since)
         earlier = _simulate(again, verilog, recorder, source, len(run.since), waveform=waveform)
         if earlier and before < earlier.step < failure.step:
             failure = earlier

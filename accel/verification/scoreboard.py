@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from accel.bundle.driver import Driver
 from accel.bundle.target import Target
 from accel.isa.counters import COUNTERS
 from accel.isa.format import Floats
@@ -46,14 +47,22 @@ class Tally:
 
 
 class Scoreboard:
-    """Loads ``target`` into a model and into the hardware behind ``bus``, and steps both."""
+    """Loads ``target`` into a model and into the hardware behind ``bus``, and steps both.
 
-    def __init__(self, target: Target, bus: SimulatedBus, tally: Tally | None = None) -> None:
+    With ``built_in`` the hardware is not loaded: it must hold ``target`` from power-up.
+    """
+
+    def __init__(
+        self, target: Target, bus: SimulatedBus, tally: Tally | None = None, built_in: bool = False
+    ) -> None:
         self.target, self.tally, self._bus = target, tally or Tally(), bus
         self.model = Model(target.program.kernel)
         self.model.restore(target.words)
         self.model.noise_state = target.noise_state
-        self.driver = target.load(bus)
+        self.driver = Driver(bus, target.register_map()) if built_in else target.load(bus)
+        if built_in:
+            self.driver.stream(False)
+            self.check_memory()
 
     def step(self, stimulus: Stimulus) -> Floats:
         """Compare the action, J and every counter after one step, and return the action."""
