@@ -15,10 +15,10 @@ module accel_accumulator (
   input wire [41:0] start,
   input wire [47:0] term,
   input wire subtract,
-  output wire [17:0] port,
+  output wire [17:0] kept_part,
   output wire [23:0] whole,
   output wire saturated,
-  output wire port_2,
+  output wire word_part,
   input wire first
 );
   wire [47:0] n1;
@@ -26,17 +26,17 @@ module accel_accumulator (
   wire [53:0] n3;
   reg [51:0] partial = 52'h0000000000000;
   wire tie;
-  assign n1 = term ^ { subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract };
+  assign n1 = term ^ { {48{subtract}} };
   assign n2 = $signed({ partial, 1'h1 }) + $signed({ n1, subtract });
   assign n3 = $signed(n2) >>> 1'h1;
-  assign whole = saturated ? { n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51] } : n3[41:18];
+  assign whole = saturated ? { n3[51], {23{!n3[51]}} } : n3[41:18];
   assign tie = (!(|n3[17:0])) & !saturated;
   assign saturated = (|n3[51:41]) & (!(&n3[51:41]));
-  assign port = n3[17:0];
-  assign port_2 = whole[0] & !tie;
+  assign kept_part = n3[17:0];
+  assign word_part = whole[0] & !tie;
   always @(posedge clk) begin
     if (advance) begin
-      partial <= first ? { start[41], start[41], start[41], start[41], start[41], start[41], start[41], start[41], start[41], start[41], start } : n3[51:0];
+      partial <= first ? { {10{start[41]}}, start } : n3[51:0];
     end
   end
 endmodule
@@ -599,7 +599,7 @@ module accel_activation (
   end
   assign port_data = _46_;
   assign active = | \function ;
-  assign inverted = word ^ { word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23] };
+  assign inverted = word ^ { {24{word[23]}} };
   assign doubles = \function  == 1'h1;
   assign doubled = doubles ? { inverted, word[23] } : { 1'h0, inverted };
   assign n1 = doubled >> 5'h16;
@@ -609,7 +609,7 @@ module accel_activation (
   assign n4 = base_2 + rise_2;
   assign n6 = n4[22:2] >> 1'h1;
   assign swing = (tanh_2 ? n4[22:2] : 21'h000000) | (logistic_2 ? n6 : 21'h000000);
-  assign n8 = { 1'h0, swing } ^ { negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2 };
+  assign n8 = { 1'h0, swing } ^ { {22{negative_2}} };
   assign n9 = $signed(centre_2) + $signed(n8);
   assign n10 = $signed(n9) + $signed({ 1'h0, negative_2 });
   assign n11 = n3[12:0] + word[23];
@@ -985,18 +985,18 @@ module accel_core (
   accel_decoder decoder_unit (
     .a(a_beat),
     .clk(clk),
+    .control_a_reduce(control_a_reduce),
+    .control_a_result(control_a_result),
+    .control_a_update(control_a_update),
+    .control_function(control_function),
+    .control_m_accumulate(control_m_accumulate),
+    .control_m_from_sum(control_m_from_sum),
+    .control_o_addend(control_o_addend),
+    .control_part(n87),
+    .control_read(control_read),
+    .control_write(control_write),
     .m(m_beat),
     .o(o),
-    .port(control_a_result),
-    .port_10(control_write),
-    .port_2(control_o_addend),
-    .port_3(n87),
-    .port_4(control_m_accumulate),
-    .port_5(control_m_from_sum),
-    .port_6(control_a_reduce),
-    .port_7(control_a_update),
-    .port_8(control_function),
-    .port_9(control_read),
     .r(r),
     .rst(rst)
   );
@@ -1195,11 +1195,11 @@ module accel_core (
     .finished(finished),
     .m_within(m_within),
     .o(o),
-    .port(n95),
-    .port_2(n96),
     .r(r),
     .rst(rst),
-    .saturated(saturated_2)
+    .saturated(saturated_2),
+    .word_part(n95),
+    .word_part_2(n96)
   );
   accel_sequencer sequencer_unit (
     .beat(beat),
@@ -1683,20 +1683,20 @@ endmodule
 module accel_decoder (
   input wire clk,
   input wire rst,
-  output wire port,
-  output wire port_2,
+  output wire control_a_result,
+  output wire control_o_addend,
   input wire [102:0] r,
   input wire [102:0] o,
   input wire [102:0] m,
   input wire [102:0] a,
-  output wire [15:0] port_3,
-  output wire port_4,
-  output wire port_5,
-  output wire port_6,
-  output wire port_7,
-  output wire [2:0] port_8,
-  output wire [26:0] port_9,
-  output wire [20:0] port_10
+  output wire [15:0] control_part,
+  output wire control_m_accumulate,
+  output wire control_m_from_sum,
+  output wire control_a_reduce,
+  output wire control_a_update,
+  output wire [2:0] control_function,
+  output wire [26:0] control_read,
+  output wire [20:0] control_write
 );
   reg a_finishing = 1'h0;
   wire [2:0] a_function;
@@ -1713,15 +1713,15 @@ module accel_decoder (
   wire c_hidden_fresh;
   wire c_vector_fresh;
   wire c_weight_fresh;
-  reg control_a_reduce = 1'h0;
-  wire control_a_result;
-  reg control_a_update = 1'h0;
-  reg [2:0] control_function = 3'h0;
-  reg control_m_accumulate = 1'h0;
-  reg control_m_from_sum = 1'h0;
-  wire control_o_addend;
-  wire [26:0] control_read;
-  wire [20:0] control_write;
+  reg control_a_reduce_2 = 1'h0;
+  wire control_a_result_2;
+  reg control_a_update_2 = 1'h0;
+  reg [2:0] control_function_2 = 3'h0;
+  reg control_m_accumulate_2 = 1'h0;
+  reg control_m_from_sum_2 = 1'h0;
+  wire control_o_addend_2;
+  wire [26:0] control_read_2;
+  wire [20:0] control_write_2;
   wire [2:0] control_write_hidden_address;
   wire control_write_hidden_enable;
   wire [4:0] control_write_vector_address;
@@ -1751,7 +1751,7 @@ module accel_decoder (
   wire [2:0] r_b_space;
   wire [5:0] r_c_address;
   wire [2:0] r_c_space;
-  assign control_a_result = a_valid & a_finishing;
+  assign control_a_result_2 = a_valid & a_finishing;
   assign n60 = (r_c_space == 2'h2) ? r_c_address : r_a_address;
   assign n67 = (r_c_space == 2'h3) ? r_c_address : r_b_address;
   assign n75 = (r_c_space == 3'h4) ? r_c_address : ((r_b_space == 3'h4) ? r_b_address : r_a_address);
@@ -1763,27 +1763,27 @@ module accel_decoder (
   assign c_weight_fresh = (r_c_space == 2'h2) & control_write_weight_enable & (control_write_weight_address == r_c_address[4:0]);
   assign c_vector_fresh = (r_c_space == 2'h3) & control_write_vector_enable & (control_write_vector_address == r_c_address[4:0]);
   assign c_hidden_fresh = (r_c_space == 3'h4) & control_write_hidden_enable & (control_write_hidden_address == r_c_address[2:0]);
-  assign control_o_addend = o_first_term & (|{ (o_op == 2'h2), (o_op == 1'h1) });
-  assign port = control_a_result;
-  assign port_2 = control_o_addend;
-  assign port_3 = n107;
-  assign port_4 = control_m_accumulate;
-  assign port_5 = control_m_from_sum;
-  assign port_6 = control_a_reduce;
-  assign port_7 = control_a_update;
-  assign port_8 = control_function;
-  assign port_9 = control_read;
-  assign port_10 = control_write;
+  assign control_o_addend_2 = o_first_term & (|{ (o_op == 2'h2), (o_op == 1'h1) });
+  assign control_a_result = control_a_result_2;
+  assign control_o_addend = control_o_addend_2;
+  assign control_part = n107;
+  assign control_m_accumulate = control_m_accumulate_2;
+  assign control_m_from_sum = control_m_from_sum_2;
+  assign control_a_reduce = control_a_reduce_2;
+  assign control_a_update = control_a_update_2;
+  assign control_function = control_function_2;
+  assign control_read = control_read_2;
+  assign control_write = control_write_2;
   assign m_op = m[4:1];
   assign m_c_space = m[46:44];
   assign m_result_space = m[55:53];
   assign m_last_term = m[76];
-  assign control_write_weight_enable = control_write[0];
-  assign control_write_weight_address = control_write[5:1];
-  assign control_write_vector_enable = control_write[6];
-  assign control_write_vector_address = control_write[11:7];
-  assign control_write_hidden_enable = control_write[12];
-  assign control_write_hidden_address = control_write[15:13];
+  assign control_write_weight_enable = control_write_2[0];
+  assign control_write_weight_address = control_write_2[5:1];
+  assign control_write_vector_enable = control_write_2[6];
+  assign control_write_vector_address = control_write_2[11:7];
+  assign control_write_hidden_enable = control_write_2[12];
+  assign control_write_hidden_address = control_write_2[15:13];
   assign hidden_enable = hidden[0];
   assign a_valid = a[0];
   assign a_keep = a[5];
@@ -1802,24 +1802,24 @@ module accel_decoder (
   assign o_c_space = o[46:44];
   assign o_first_term = o[75];
   assign hidden[3:1] = a[58:56];
-  assign hidden[0] = control_a_result & (a_result_space == 3'h4);
-  assign control_write[15:12] = hidden_write_2;
-  assign control_write[20:17] = a[25:22];
-  assign control_write[16] = control_a_result & a_keep;
-  assign control_write[11:7] = a[60:56];
-  assign control_write[6] = control_a_result & (a_result_space == 2'h3);
-  assign control_write[5:1] = a[60:56];
-  assign control_write[0] = control_a_result & (a_result_space == 2'h2);
-  assign control_read[26:23] = o[25:22];
-  assign control_read[22] = o_c_space == 3'h5;
-  assign control_read[21:19] = n75[2:0];
-  assign control_read[18] = |{ (r_c_space == 3'h4), (r_b_space == 3'h4), (r_a_space == 3'h4) };
-  assign control_read[17:13] = n67[4:0];
-  assign control_read[12] = |{ (r_c_space == 2'h3), (r_b_space == 2'h3) };
-  assign control_read[11:7] = r[33:29];
-  assign control_read[6] = |(r_a_space == 2'h3);
-  assign control_read[5:1] = n60[4:0];
-  assign control_read[0] = |{ (r_c_space == 2'h2), (r_a_space == 2'h2) };
+  assign hidden[0] = control_a_result_2 & (a_result_space == 3'h4);
+  assign control_write_2[15:12] = hidden_write_2;
+  assign control_write_2[20:17] = a[25:22];
+  assign control_write_2[16] = control_a_result_2 & a_keep;
+  assign control_write_2[11:7] = a[60:56];
+  assign control_write_2[6] = control_a_result_2 & (a_result_space == 2'h3);
+  assign control_write_2[5:1] = a[60:56];
+  assign control_write_2[0] = control_a_result_2 & (a_result_space == 2'h2);
+  assign control_read_2[26:23] = o[25:22];
+  assign control_read_2[22] = o_c_space == 3'h5;
+  assign control_read_2[21:19] = n75[2:0];
+  assign control_read_2[18] = |{ (r_c_space == 3'h4), (r_b_space == 3'h4), (r_a_space == 3'h4) };
+  assign control_read_2[17:13] = n67[4:0];
+  assign control_read_2[12] = |{ (r_c_space == 2'h3), (r_b_space == 2'h3) };
+  assign control_read_2[11:7] = r[33:29];
+  assign control_read_2[6] = |(r_a_space == 2'h3);
+  assign control_read_2[5:1] = n60[4:0];
+  assign control_read_2[0] = |{ (r_c_space == 2'h2), (r_a_space == 2'h2) };
   always @(posedge clk) begin
     a_finishing <= m_last_term & (|{ (m_op == 2'h2), (m_op == 1'h1) });
     n107[0] <= r_a_space == 1'h1;
@@ -1838,22 +1838,22 @@ module accel_decoder (
     n107[13] <= (r_c_space == 3'h4) & !c_hidden_fresh;
     n107[14] <= c_vector_fresh | c_weight_fresh;
     n107[15] <= c_hidden_fresh;
-    control_m_accumulate <= |{ (o_op == 2'h2), (o_op == 1'h1) };
-    control_m_from_sum <= o_c_space == 3'h5;
-    control_a_reduce <= !(|{ (m_op == 2'h2), (m_op == 1'h1) });
-    control_a_update <= (m_op == 1'h1) & (m_result_space == 2'h2) & (m_c_space == 2'h2);
-    control_function <= hidden_enable ? a_function : 3'h0;
+    control_m_accumulate_2 <= |{ (o_op == 2'h2), (o_op == 1'h1) };
+    control_m_from_sum_2 <= o_c_space == 3'h5;
+    control_a_reduce_2 <= !(|{ (m_op == 2'h2), (m_op == 1'h1) });
+    control_a_update_2 <= (m_op == 1'h1) & (m_result_space == 2'h2) & (m_c_space == 2'h2);
+    control_function_2 <= hidden_enable ? a_function : 3'h0;
     hidden_write_0 <= hidden;
     hidden_write_1 <= hidden_write_0;
     hidden_write_2 <= hidden_write_1;
     if (rst) begin
       a_finishing <= 1'h0;
       n107 <= 16'h0000;
-      control_m_accumulate <= 1'h0;
-      control_m_from_sum <= 1'h0;
-      control_a_reduce <= 1'h0;
-      control_a_update <= 1'h0;
-      control_function <= 3'h0;
+      control_m_accumulate_2 <= 1'h0;
+      control_m_from_sum_2 <= 1'h0;
+      control_a_reduce_2 <= 1'h0;
+      control_a_update_2 <= 1'h0;
+      control_function_2 <= 3'h0;
       hidden_write_0 <= 4'h0;
       hidden_write_1 <= 4'h0;
       hidden_write_2 <= 4'h0;
@@ -1876,7 +1876,7 @@ module accel_host (
   input wire [31:0] core_noise_state,
   input wire [639:0] core_counters,
   output wire [34:0] reply,
-  output wire [8:0] port,
+  output wire [8:0] core_program_part,
   output reg core_access_valid = 1'h0,
   output reg [36:0] core_access_payload = 37'h0000000000,
   output reg core_abort = 1'h0,
@@ -2046,11 +2046,11 @@ module accel_host (
   assign n117 = n113 | (word_saturations ? core_counters_saturations : 32'd0) | (word_lost_updates ? core_counters_lost_updates : 32'd0);
   assign n118 = word_action_0 ? action : 24'h000000;
   assign n120 = waiting ? core_read_word : 24'h000000;
-  assign n121 = { 1'h0, n117 } | { n118[23], n118[23], n118[23], n118[23], n118[23], n118[23], n118[23], n118[23], n118[23], n118 } | { n120[23], n120[23], n120[23], n120[23], n120[23], n120[23], n120[23], n120[23], n120[23], n120 };
+  assign n121 = { 1'h0, n117 } | { {9{n118[23]}}, n118 } | { {9{n120[23]}}, n120 };
   assign late = writing & busy & (word_start | window_scalar);
   assign clips = (|request_word[31:23]) & (!(&request_word[31:23]));
   assign n127 = writes_status ? request_word : 32'd0;
-  assign n177 = clips ? { 8'h00, request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31], !request_word[31] } : request_word;
+  assign n177 = clips ? { 8'h00, request_word[31], {23{!request_word[31]}} } : request_word;
   accel_addresses addresses_unit (
     .address(request_address),
     .clk(clk),
@@ -2060,7 +2060,7 @@ module accel_host (
     .window(window),
     .word(word)
   );
-  assign port = n207;
+  assign core_program_part = n207;
   assign request_valid = request[0];
   assign request_write = request[1];
   assign request_address = request[14:2];
@@ -2416,14 +2416,14 @@ module accel_lane (
     .advance(m_accumulate),
     .clk(clk),
     .first(first),
-    .port(n59),
-    .port_2(n61),
+    .kept_part(n59),
     .rst(rst),
     .saturated(saturated_2),
     .start(start),
     .subtract(subtract),
     .term(term),
-    .whole(n60)
+    .whole(n60),
+    .word_part(n61)
   );
   accel_activation activation_unit (
     .clk(clk),
@@ -2722,14 +2722,14 @@ module accel_lane_0 (
     .advance(m_accumulate),
     .clk(clk),
     .first(first),
-    .port(n59),
-    .port_2(n61),
+    .kept_part(n59),
     .rst(rst),
     .saturated(saturated_2),
     .start(start),
     .subtract(subtract),
     .term(term),
-    .whole(n60)
+    .whole(n60),
+    .word_part(n61)
   );
   accel_activation activation_unit (
     .clk(clk),
@@ -2883,8 +2883,8 @@ module accel_scalar_unit (
   output wire [23:0] a_operand,
   output wire [23:0] b_operand,
   output wire m_within,
-  output wire [22:0] port,
-  output wire port_2,
+  output wire [22:0] word_part,
+  output wire word_part_2,
   input wire [47:0] a_products_0,
   input wire [47:0] a_products_1,
   input wire [47:0] a_products_2,
@@ -2942,7 +2942,7 @@ module accel_scalar_unit (
   reg o_c_stored = 1'h0;
   wire [3:0] o_op;
   wire o_valid;
-  wire [6:0] port_3;
+  wire [6:0] port;
   wire [5:0] port_address;
   wire port_enable;
   wire [23:0] port_word;
@@ -3041,13 +3041,13 @@ module accel_scalar_unit (
     .advance(tree_beat_valid),
     .clk(clk),
     .first(tree_beat_first_term),
-    .port(((a_op == 3'h6) ? a_noise : a_start)),
-    .port_2(n88),
-    .port_3(n89),
     .rst(rst),
     .saturated(saturated_2),
+    .start_part(((a_op == 3'h6) ? a_noise : a_start)),
     .subtract(finished_subtract),
-    .term(tree_0_sum_0)
+    .term(tree_0_sum_0),
+    .word_part(n88),
+    .word_part_2(n89)
   );
   accel_scalar_unit_activation activation_unit (
     .clk(clk),
@@ -3056,10 +3056,10 @@ module accel_scalar_unit (
     .rst(rst),
     .word(unactivated)
   );
-  assign port = n88;
-  assign port_2 = n89;
-  assign port_enable = port_3[0];
-  assign port_address = port_3[6:1];
+  assign word_part = n88;
+  assign word_part_2 = n89;
+  assign port_enable = port[0];
+  assign port_address = port[6:1];
   assign r_valid = r[0];
   assign r_a_space = r[28:26];
   assign r_a_address = r[34:29];
@@ -3083,8 +3083,8 @@ module accel_scalar_unit (
   assign activated_write_2_address = activated_write_2[6:1];
   assign a_valid = a[0];
   assign a_op = a[4:1];
-  assign port_3[6:1] = activated_write_2_enable ? activated_write_2_address : finished_result_address;
-  assign port_3[0] = activated_write_2_enable | (stores & (!(|finished_function)));
+  assign port[6:1] = activated_write_2_enable ? activated_write_2_address : finished_result_address;
+  assign port[0] = activated_write_2_enable | (stores & (!(|finished_function)));
   assign slow[6:1] = finished[61:56];
   assign slow[0] = stores & (|finished_function);
   assign tree_beat[0] = a_valid & (|{ (a_op == 3'h6), (a_op == 3'h5), (a_op == 3'h4), (a_op == 2'h3) });
@@ -3170,10 +3170,10 @@ endmodule
 module accel_scalar_unit_accumulator (
   input wire clk,
   input wire rst,
-  input wire [23:0] port,
-  output wire [22:0] port_2,
+  input wire [23:0] start_part,
+  output wire [22:0] word_part,
   output wire saturated,
-  output wire port_3,
+  output wire word_part_2,
   input wire [50:0] term,
   input wire subtract,
   input wire advance,
@@ -3182,20 +3182,22 @@ module accel_scalar_unit_accumulator (
   wire [50:0] n1;
   wire [53:0] n2;
   wire [53:0] n3;
+  wire [51:0] n35;
   reg [51:0] partial = 52'h0000000000000;
   wire tie;
   wire [23:0] whole;
-  assign n1 = term ^ { subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract, subtract };
+  assign n1 = term ^ { {51{subtract}} };
   assign n2 = $signed({ partial, 1'h1 }) + $signed({ n1, subtract });
   assign n3 = $signed(n2) >>> 1'h1;
-  assign whole = saturated ? { n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51], !n3[51] } : n3[41:18];
+  assign whole = saturated ? { n3[51], {23{!n3[51]}} } : n3[41:18];
   assign tie = (!(|n3[17:0])) & !saturated;
   assign saturated = (|n3[51:41]) & (!(&n3[51:41]));
-  assign port_2 = whole[23:1];
-  assign port_3 = whole[0] & !tie;
+  assign n35 = first ? { {10{start_part[23]}}, start_part, 18'h20000 } : n3[51:0];
+  assign word_part = whole[23:1];
+  assign word_part_2 = whole[0] & !tie;
   always @(posedge clk) begin
     if (advance) begin
-      partial <= first ? { port[23], port[23], port[23], port[23], port[23], port[23], port[23], port[23], port[23], port[23], port, 18'h20000 } : n3[51:0];
+      partial <= n35;
     end
   end
 endmodule
@@ -3758,7 +3760,7 @@ module accel_scalar_unit_activation (
   end
   assign port_data = _46_;
   assign active = | \function ;
-  assign inverted = word ^ { word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23], word[23] };
+  assign inverted = word ^ { {24{word[23]}} };
   assign doubles = \function  == 1'h1;
   assign doubled = doubles ? { inverted, word[23] } : { 1'h0, inverted };
   assign n1 = doubled >> 5'h16;
@@ -3768,7 +3770,7 @@ module accel_scalar_unit_activation (
   assign n4 = base_2 + rise_2;
   assign n6 = n4[22:2] >> 1'h1;
   assign swing = (tanh_2 ? n4[22:2] : 21'h000000) | (logistic_2 ? n6 : 21'h000000);
-  assign n8 = { 1'h0, swing } ^ { negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2, negative_2 };
+  assign n8 = { 1'h0, swing } ^ { {22{negative_2}} };
   assign n9 = $signed(centre_2) + $signed(n8);
   assign n10 = $signed(n9) + $signed({ 1'h0, negative_2 });
   assign n11 = n3[12:0] + word[23];
@@ -4291,13 +4293,13 @@ module accel_top (
     .core_fault(core_fault),
     .core_noise_load(noise_load),
     .core_noise_state(core_noise_state),
+    .core_program_part(n2),
     .core_read_valid(core_read_valid),
     .core_read_word(core_read_word),
     .core_start_payload(start_payload),
     .core_start_ready(core_start_ready),
     .core_start_valid(start_valid),
     .irq(irq),
-    .port(n2),
     .reply(reply),
     .request(request),
     .rst(rst)

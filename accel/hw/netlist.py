@@ -5,6 +5,7 @@ No logic changes here: wires get other names, unused ones go, and equal modules 
 
 import re
 from collections.abc import Container
+from typing import NamedTuple
 
 CLOCKED_PROCESS = "$clocked"
 
@@ -21,6 +22,14 @@ _EMPTY_INIT = re.compile(
     r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \{ +\}\n.*\n  end\n"
 )
 _ANONYMOUS = re.compile(r"\$\d+|\\port\$.*")
+
+Fields = dict[str, list[tuple[range, str]]]
+"""For each wire that holds a struct, the bits and the alias of each field."""
+
+
+class _Wire(NamedTuple):
+    width: int
+    is_port: bool
 
 
 def tidy_netlist(rtlil: str, prefix: str) -> str:
@@ -67,20 +76,14 @@ def _name_wires(body: str) -> tuple[str, dict[str, str]]:
     Amaranth reads every net through the wire that drives it, which often has no name or holds a
     whole struct, and gives the designer's names to aliases that nothing reads.
     """
-    wires = {name: (int(width), bool(port)) for width, port, name in _WIRE.findall(body)}
-    aliases = {name: net for name, net in _ALIAS.findall(body) if not wires[name][1]}
-    fields: dict[str, list[tuple[range, str]]] = {}
-    wanted = {name: name for name in wires}
+    wires = {name: _Wire(int(width), bool(port)) for width, port, name in _WIRE.findall(body)}
+    aliases = {name: net for name, net in _ALIAS.findall(body) if not wires[name].is_port}
+    fields: Fields = {}
     for alias, net in aliases.items():
-        if match := _SLICE.fullmatch(net):
-            wire, bits = match[1], _bits(match)
-            if len(bits) < wires[wire][0] and "." in alias:
-                fields.setdefault(wire, []).append((bits, alias))
-            elif len(bits) == wires[wire][0] and _ANONYMOUS.fullmatch(wanted[wire]):
-                wanted[wire] = alias
-    for wire, parts in fields.items():
-        if _ANONYMOUS.fullmatch(wanted[wire]) and wires[wire][1]:
-            wanted[wire] = parts[0][1].split(".")[0] + "_fields"
+        match = _SLICE.fullmatch(net)
+        if match and "." in alias and wires[alias].width < wires[match[1]].width:
+            fields.setdefault(match[1], []).append((_bits(match), alias))
+    wanted = _wanted_names(wires, dict(_ALIAS.findall(body)), fields)
     read = set()
 
     def through_field(match: re.Match[str]) -> str:
@@ -101,9 +104,8 @@ def _name_wires(body: str) -> tuple[str, dict[str, str]]:
     names: dict[str, str] = {}
     taken = set(re.findall(r"^  (?:memory|cell) .* (\S+)$", body, re.M))
     # Ports choose first: those of the top must keep their names.
-    for wire in sorted(
-        (each for each in wires if each not in unread), key=lambda w: not wires[w][1]
-    ):
+    kept = [wire for wire in wires if wire not in unread]
+    for wire in sorted(kept, key=lambda each: not wires[each].is_port):
         names[wire] = _unused(_legal(wanted[wire]), taken)
         taken.add(names[wire])
 
@@ -112,6 +114,27 @@ def _name_wires(body: str) -> tuple[str, dict[str, str]]:
 
     signals = r"^( +connect \S+| +assign| +switch|connect|  wire)( .*)$"
     return re.sub(signals, rename, body, flags=re.M), names
+
+
+def _wanted_names(wires: dict[str, _Wire], nets: dict[str, str], fields: Fields) -> dict[str, str]:
+    """Name each anonymous wire after its alias, and a port also after what it holds or is in."""
+    aliases = {name: net for name, net in nets.items() if not wires[name].is_port}
+    wanted = {name: name for name in wires}
+    for alias, net in reversed(aliases.items()):
+        match = _SLICE.fullmatch(net)
+        if match and _ANONYMOUS.fullmatch(match[1]) and wires[alias].width == wires[match[1]].width:
+            wanted[match[1]] = alias
+    for name, wire in wires.items():
+        if not (wire.is_port and _ANONYMOUS.fullmatch(wanted[name])):
+            continue
+        if name in fields:
+            wanted[name] = fields[name][0][1].split(".")[0] + "_fields"
+        else:
+            own = nets.get(name, f"{name} [")
+            holders = (alias for alias, net in aliases.items() if f" {own}" in f" {net}")
+            holder = min(holders, key=lambda alias: wires[alias].width, default=name)
+            wanted[name] = holder + ".part" * (wires[holder].width > wire.width)
+    return wanted
 
 
 def _bits(match: re.Match[str]) -> range:

@@ -15,6 +15,8 @@ _ASSIGNMENT = re.compile(rf"^  assign ({_TEMPORARY.pattern}) = (.*);$", re.M)
 _OPERAND = r"(?:\{[^{}]*\}|[\w']+(?:\[[\d:]+\])?)"
 _BITWISE = re.compile(rf"{_OPERAND} (?:([&|^])|\? {_OPERAND} :) {_OPERAND}|\w+")
 _TEST = re.compile(r"[!&|^] .*|.* (?:[=!<>]=|[<>]) .*")
+_CONCATENATION = re.compile(r"\{ [^{}]* \}")
+_RUN = re.compile(r"(?<=[{,] )(!?[\w']+(?:\[[\d:]+\])?)(?:, \1(?=,| \}))+")
 _LONGEST_EXPRESSION = 160
 
 
@@ -28,6 +30,7 @@ def _module(name: str, body: str) -> str:
     # The default of a selection that covers every case.
     body = re.sub("'[bh]x+", "'h0", body)
     body = _clear_memories(_inline(_drop_unread(_merge_clocked(body))))
+    body = _CONCATENATION.sub(lambda match: _RUN.sub(_replication, match[0]), body)
     ports = []
 
     def port(match: re.Match[str]) -> str:
@@ -37,6 +40,10 @@ def _module(name: str, body: str) -> str:
     body = re.sub(r"^  (input|output) .*\n  (.*);\n", port, body, flags=re.M)
     ports.sort(key=lambda line: not line.endswith(" clk"))
     return "module {} (\n{}\n);\n{}endmodule\n".format(name, ",\n".join(ports), body)
+
+
+def _replication(run: re.Match[str]) -> str:
+    return f"{{{run[0].count(',') + 1}{{{run[1]}}}}}"
 
 
 def _merge_clocked(body: str) -> str:
