@@ -9,10 +9,10 @@ from sim.random_designs import design_of
 from sim.slices import sliced
 
 QUICK = [Format(8, 3), Format(8, 6), Format(12, 8), Format(14, 12)]
-# A result depends on the fraction bits and on the value alone, so 18-bit words with each fraction
-# hold every narrower format's inputs. Each narrower word also runs, with its default fraction.
-LONG = [Format(bits, min(bits * 3 // 4, bits - 4)) for bits in range(9, 18) if bits != 12]
-LONG += [Format(18, fraction) for fraction in range(3, 17)]
+# Each word length with its default fraction, and each fraction with a word that spans the table.
+LONG = [Format(bits, min(bits * 3 // 4, bits - 4)) for bits in range(8, 19)]
+LONG += [Format(min(fraction + 5, 18), fraction) for fraction in range(3, 17)]
+LONG = [format for format in dict.fromkeys(LONG) if format not in QUICK]
 
 
 @pytest.mark.parametrize("format", sliced(QUICK + LONG, len(QUICK)), ids=str)
