@@ -24,6 +24,8 @@ from accel.verification.result import Failure
 from tests.strategies import shape
 
 HOSTILE = r"=1+1 <script>alert(1)</script> a_b% $\frac$ |x| [a](b) & 日本"
+# Hardware that no earlier synthesis in the cache can match.
+UNSYNTHESISED = "report_test"
 
 
 class Page(HTMLParser):
@@ -47,6 +49,7 @@ def report(tmp_path_factory):
         "training.steps": 2000,
         "training.score_episodes": 5,
         "hardware.lanes": 2,
+        "interface.prefix": UNSYNTHESISED,
         "budget": {"period_us": 20_000.0, "power_mw": 100.0},
     }
     design = accel.load_design("cartpole", changes)
@@ -155,7 +158,8 @@ def test_bad_news_is_a_no(report):
 def test_what_was_not_run_says_so_and_a_missed_budget_exits_1(tmp_path):
     options = ["--no-train", "--no-verify", "--json", "--set", "budget.period_us=0.01"]
     found = CliRunner().invoke(
-        main, ["report", "-o", str(tmp_path), "--set", "hardware.lanes=3", *options]
+        main,
+        ["report", "-o", str(tmp_path), "--set", f"interface.prefix={UNSYNTHESISED}", *options],
     )
     data = json.loads(found.stdout)
     statuses = [answer["status"] for answer in data["answers"].values()]

@@ -113,9 +113,10 @@ class Calibration:
             f"and {worst:.1%} at worst (limits: {MEAN_ERROR_LIMIT:.0%} and "
             f"{WORST_ERROR_LIMIT:.0%}); without the clock, {switching[0]:.1%} and "
             f"{switching[1]:.1%}.",
-            f"The {self.machine.lanes}-lane {self.machine.format} machine has {self.cells:,} cells; "
-            f"{self.flip_flops:,} are flip-flops. Cell area {sum(self.area.values()):,.0f}, in the "
-            f"library's unit (usually µm²). Leakage {self.leakage_mw:.3g} mW.",
+            f"The {self.machine.lanes}-lane {self.machine.format} machine has {self.cells:,} "
+            f"cells, of which {self.flip_flops:,} are flip-flops. Cell area "
+            f"{sum(self.area.values()):,.0f}, in the library's unit (usually µm²). "
+            f"Leakage {self.leakage_mw:.3g} mW.",
             f"Gate-level logic energy of this design's worst-case step, conventional over {ratios}."
             if ratios
             else "No gate-level ratio of schedules: the step is too long, or has only one.",

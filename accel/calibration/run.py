@@ -53,9 +53,9 @@ def calibrate(
     table = EnergyTable(
         name=cells.name[:200],
         source=(
-            f"Fitted by accel calibrate, seed {seed}, to gate-level toggles of a {machine.lanes}-lane "
-            f"{machine.format} machine in {cells.path.name} (SHA-256 {cells.sha256[:16]}) at "
-            f"{cells.volts:g} V. Left out: {LEFT_OUT}."
+            f"Fitted by accel calibrate, seed {seed}, to gate-level toggles of a "
+            f"{machine.lanes}-lane {machine.format} machine in {cells.path.name} "
+            f"(SHA-256 {cells.sha256[:16]}) at {cells.volts:g} V. Left out: {LEFT_OUT}."
         ),
         logic=fit_logic([each for each in measurements if each.workload.use == "fit"], machine),
         leakage=Leakage(

@@ -13,7 +13,8 @@ Use = Literal["fit", "held out", "own"]
 # A workload runs for at least this many steps, and on until it has been busy for this many cycles.
 _STEPS, _CYCLES = 3, 2500
 # The user's design runs only as many steps as fit in this many cycles, which may be none.
-_OWN_CYCLES = 150_000
+_OWN_CYCLES = 250_000
+_LOAD_CYCLES_PER_WORD = 6
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,9 @@ def own_workloads(design: Design, seed: int) -> list[Workload]:
     designs = (with_settings(design, plain | {"learning.schedule": each}) for each in schedules)
     targets = [Target.of(each, seed, worst_case=True) for each in designs]
     cycles = sum(each.program.counts(each.program.worst_path)["cycles"] for each in targets)
-    steps = min(_STEPS, _OWN_CYCLES // cycles)
-    return [Workload(target, "own", steps) for target in targets if steps]
+    words = sum(buffer.size for each in targets for buffer in each.words.values())
+    steps = min(_STEPS, (_OWN_CYCLES - words * _LOAD_CYCLES_PER_WORD) // cycles)
+    return [Workload(target, "own", steps) for target in targets if steps > 0]
 
 
 def _datapath(design: Design) -> dict[str, Any]:

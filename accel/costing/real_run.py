@@ -9,6 +9,7 @@ from accel.design import Design
 from accel.isa.codes import Space
 from accel.kernels.ir import Path
 from accel.model import Model
+from accel.progress import progress
 from accel.verification.sources import choose_source
 
 # A design with no plant runs for this many steps, or for about this many products.
@@ -54,10 +55,12 @@ def run_model(design: Design, program: Program, seed: int) -> RealRun:
     words = {buffer.name: model.raw(buffer) for buffer in buffers}
     peaks = {name: np.abs(each) for name, each in words.items()}
     stimulus = next(source)
-    for _ in range(steps):
-        stimulus = source.send(model.step(*stimulus))
-        for key, peak in peaks.items():
-            np.maximum(peak, np.abs(words[key]), out=peak)
+    with progress(f"Running the model on {name}", steps) as advance:
+        for _ in range(steps):
+            stimulus = source.send(model.step(*stimulus))
+            for key, peak in peaks.items():
+                np.maximum(peak, np.abs(words[key]), out=peak)
+            advance(1)
     path, counts = model.take_activity()
     lsb = program.kernel.format.lsb
     largest = {key: float(peak.max()) * lsb for key, peak in peaks.items()}
