@@ -26,7 +26,7 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path) -> str:
     run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     text = log.read_text(errors="replace") if log.exists() else ""
     if run.returncode:
-        lines = (text + run.stderr).splitlines() or [f"exit status {run.returncode}"]
+        lines = (text + run.stderr).strip().splitlines() or [f"exit status {run.returncode}"]
         reason = next((line for line in lines if "ERROR" in line), lines[-1])
         raise AccelError(f"{tool} failed: {reason.strip():.300} (see {log})")
     return text

@@ -84,4 +84,5 @@ def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
         return f"{key} is missing"
     if problem["type"] == "model_type":
         return f"{key} should be a [{key}] table, not {problem['input']!r:.60}"
-    return f"{problem['msg'].replace('Input', key, 1)}, not {problem['input']!r:.60}"
+    # Pydantic's messages open with a word for the value: "Input should be", "List should have".
+    return f"{key} {problem['msg'].partition(' ')[2]}, not {problem['input']!r:.60}"
