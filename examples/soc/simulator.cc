@@ -1,15 +1,14 @@
 // Runs soc.v under CXXRTL, with the mailbox on standard input and output, one word a line.
-#include <cstdio>
 #include <fstream>
 #include <iostream>
 
-#include "soc.cc"
+#include "design.cc"
 
 // Firmware that stays this long away from the mailbox has hung.
 const long SILENT_CYCLES = 20000000;
 
 int main(int, char **arguments) {
-    static cxxrtl_design::p_soc soc;
+    static cxxrtl_design::p_top soc;
     std::ifstream firmware(arguments[1], std::ios::binary);
     uint32_t word;
     for (size_t at = 0; firmware.read(reinterpret_cast<char *>(&word), sizeof word); at++)
