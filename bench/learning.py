@@ -123,8 +123,8 @@ def tasks(designs):
         *("plant", "steps", "median score", "95% interval", "worst", "untrained"),
         *("seeds that hold 90%", "untrained"),
     )
-    for name, design in designs.items():
-        training = accel.train(design, SEEDS)
+    trainings = [accel.train(design, SEEDS) for design in designs.values()]
+    for name, training in zip(designs, trainings, strict=True):
         runs = training.runs
         row(
             f"`{name}`",
@@ -136,6 +136,7 @@ def tasks(designs):
             sum(run.held >= 0.9 for run in runs),
             sum(run.untrained_held >= 0.9 for run in runs),
         )
+    return trainings
 
 
 def presets():
@@ -143,7 +144,13 @@ def presets():
 
 
 def triple_link():
-    tasks({"triple-link": "triple-link"})
+    (training,) = tasks({"triple-link": "triple-link"})
+    long = with_settings(training.design, {"plant.options.horizon": 600_000})
+    failures = [
+        Rollout(long).evaluate(model_of(long, run.seed, run.values), 31, 1).terminated[0]
+        for run in training.runs
+    ]
+    print(f"\n{failures.count(0)} seeds hold one fresh start for 600,000 steps.")
 
 
 def gym():

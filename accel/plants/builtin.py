@@ -183,10 +183,11 @@ class TripleLink(BuiltIn):
     }
     task: ClassVar = {
         "period_s": 0.005,
+        "horizon": 4000,
         "start": [0.0, *[math.radians(1)] * 3, 0.0, 0.0, 0.0, 0.0],
         "limit": [1.0, *[math.radians(20)] * 3, INF, INF, INF, INF],
         "action_limit": 30.0,
-        "q": [0.2, 2.0, 2.0, 2.0, 0.0, 0.0, 0.0, 0.0],
+        "q": [1.0, 2.0, 50.0, 60.0, 0.1, 0.0, 0.05, 0.05],
         "r": 1e-4,
     }
 
