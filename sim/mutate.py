@@ -115,6 +115,7 @@ CHECKS = {
     "directed": _on_the_bus([scenarios.program_rules], [scenarios.reset_values]),
     "saturation": _on_the_bus(*product([scenarios.saturation], SATURATION_PATHS, ("high", "low"))),
     "learning": _on_the_bus([scenarios.learning, SEED]),
+    "idle bench": _bench("sim.bench_idle"),
     "stream bench": _bench("sim.bench_stream", only="^(?!.*power_up)"),
     "bus bench": _bench("sim.bench_bus"),
     "more random programs": _on_the_bus(*product([scenarios.program], range(4, 12))),

@@ -1,0 +1,10 @@
+"""Launches ``bench_idle``."""
+
+from accel.bundle.target import Target
+from accel.verification.launch import run_bench
+from sim.harness import TINY, environment
+
+
+def test_nothing_toggles_between_steps(tmp_path):
+    verilog, top = Target.of(TINY).verilog(), TINY.interface.top
+    assert run_bench(verilog, top, "sim.bench_idle", tmp_path, environment=environment(TINY)) == 1
