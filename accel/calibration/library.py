@@ -39,7 +39,7 @@ class Library:
             from liberty.parser import parse_liberty
         except ImportError:
             raise AccelError(
-                "reading a Liberty file needs liberty-parser: pip install 'accel[calibrate]'"
+                "reading a Liberty file needs liberty-parser: pip install liberty-parser"
             ) from None
         if not path.is_file():
             raise AccelError(f"there is no Liberty file {path}")

@@ -71,7 +71,7 @@ def run_on_cluster(work: Work, scheduler: str) -> Results:
     try:
         import distributed
     except ImportError as error:
-        raise AccelError("--scheduler needs Dask: pip install 'accel[dask]'") from error
+        raise AccelError("--scheduler needs Dask: pip install distributed") from error
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -7,7 +7,7 @@ from accel.design import Design
 from accel.design.controller import Schedule
 from accel.isa.codes import Condition, Function, Loop, Space
 from accel.isa.format import NOISE_DEVIATION, Format
-from accel.kernels.builder import Builder
+from accel.kernels.builder import Builder, Value
 from accel.kernels.decay import Decay
 from accel.kernels.ir import Kernel, View
 from accel.kernels.layers import FUNCTIONS, ConventionalLayer, VirtualLayer, slope, slope_gain
@@ -248,7 +248,7 @@ class _Step:
         slopes = slope(self.k, "action_slopes", self.action, self.action_function)
         return self.k.map(self.k.scalars("action_rates", slopes.columns), slopes, rate)
 
-    def _pull(self, rate: View) -> View | int:
+    def _pull(self, rate: View) -> Value:
         """Return what moves each action's sum by ``-rate × saturation_pull × a³``."""
         k, pull = self.k, self.learning.saturation_pull
         if not pull:
