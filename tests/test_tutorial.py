@@ -50,7 +50,7 @@ def folder(tmp_path):
 
 def check_results(folder):
     best = accel.load_design(folder / "sweep/best.toml")
-    assert (best.hardware.lanes, best.hardware.word_bits) == (1, 16)
+    assert (best.hardware.lanes, best.hardware.word_bits) == (1, 18)
     for name in re.findall(r"`((?:sweep|report)/\S+)`", PAGE):
         assert (folder / name).is_file()
     for name, text in OWN_FILES.items():

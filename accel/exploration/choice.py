@@ -94,8 +94,11 @@ def choose(points: Sequence[Point], finalists: int) -> Choice:
             return Choice(tried[-1].point, tried)
         candidates.sort(key=lambda point: any(_too_slow(point, each) for each in tried))
     untried = f"; {len(candidates)} more could be tried with --finalists" * bool(candidates)
-    blocked = {key: f"{each.point}: {why}" for each in tried for key, why in each.missed.items()}
-    return Choice(None, tried, {key: why + untried for key, why in blocked.items()})
+    blocked: dict[str, str] = {}
+    for each in tried:
+        for key, reason in each.missed.items():
+            blocked.setdefault(key, f"{each.point}: {reason}{untried}")
+    return Choice(None, tried, blocked)
 
 
 def _size(point: Point) -> tuple[float, ...]:
@@ -106,8 +109,7 @@ def _size(point: Point) -> tuple[float, ...]:
 def _may_fit(point: Point) -> bool:
     """Tell whether all that ``point`` misses is the chip, by less than the estimate may be off."""
     least = {
-        key: math.floor(getattr(point.resources, key) / (1 + TOLERANCE))
-        for key in ("luts", "ffs", "brams")
+        key: math.floor(getattr(point.resources, key) / (1 + TOLERANCE)) for key in ("luts", "ffs")
     }
     chip = find_chip(point.design.budget.target)
     return set(point.missed) == {"target"} and not shortages(

@@ -17,6 +17,7 @@ from accel.training.checkpoint import training_sections
 
 FORMAT_VERSION = 1
 
+_LEARNING_CODE = ("design", "isa", "kernels", "model", "plants", "prediction", "training")
 # Imports and a plant's globals belong to the whole process, which a worker's threads share.
 _one_plant = threading.Lock()
 
@@ -69,7 +70,11 @@ class Trial:
 
 @cache
 def release() -> str:
-    return f"accel {version('accel')}, gymnasium {version('gymnasium')}"
+    """Name the code that learns. Two installs from git may differ under one version number."""
+    package = Path(__file__).parent.parent
+    sources = sorted(path for name in _LEARNING_CODE for path in (package / name).glob("*.py"))
+    code = digest("".join(path.read_text(encoding="utf-8") for path in sources))[:8]
+    return f"accel {version('accel')} ({code}), gymnasium {version('gymnasium')}"
 
 
 def run_trial(trial: Trial, files: PlantFiles | None, *, remote: bool = False) -> Score | str:

@@ -53,14 +53,14 @@ def _sheet(result: Exploration, title: str, points: Sequence[Point]) -> Sheet:
     front, keys = {point.index for point in result.pareto}, list(result.points[0].settings)
     short = [key.rpartition(".")[2] for key in keys]
     header = ["point", "", *(short if len(set(short)) == len(keys) else keys)]
-    header += [score_title(result), "untrained"] if result.seeds else []
+    header += [score_title(result), "untrained", "learnt"] if result.seeds else []
     header += ["µs", "LUTs", "DSPs", "BRAMs", "nJ", "mW", "misses"]
     rows: list[list[Entry]] = [
         [
             point.index,
             "*" * (point.index in front),
             *(_entry(point.settings.get(key, "")) for key in keys),
-            *(map(_entry, (point.score, point.untrained_score)) if result.seeds else ()),
+            *(_learning(point) if result.seeds else ()),
             point.time_us,
             point.resources.luts,
             point.resources.dsps,
@@ -74,6 +74,11 @@ def _sheet(result: Exploration, title: str, points: Sequence[Point]) -> Sheet:
     return Sheet(title, header, rows, _note(result))
 
 
+def _learning(point: Point) -> list[Entry]:
+    learnt = sum(run.learnt for run in point.runs)
+    return [_entry(point.score), _entry(point.untrained_score), learnt]
+
+
 def _entry(value: object) -> Entry:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else str(value)
 
@@ -85,7 +90,9 @@ def _note(result: Exploration) -> str:
 
     scores = "No plant, so no score."
     if result.seeds:
-        scores = f"Scores are measured: the median of {len(result.seeds)} seeds."
+        scores = (
+            f"Scores are measured medians; learnt is how many seeds of {len(result.seeds)} did."
+        )
     return (
         f"{scores} Time is counted, for a worst-case step at {each('budget', 'clock_mhz')} MHz. "
         f"Resources are estimated, for {each('budget', 'target')}. Energy and power are estimates "
@@ -107,7 +114,7 @@ def _verdict(result: Exploration) -> list[str]:
     ]
     lines.append(f"Best: {choice.best}")
     if choice.best.score is not None and result.min_score is not None:
-        lines.append(f"  scores {choice.best.score:.5g}, against a least of {result.min_score:.5g}")
+        lines.append(f"  scores {choice.best.score:.5g}, where {result.min_score:.5g} is needed")
     if (finalist := choice.confirmed) and finalist.synthesis and finalist.verification:
         real, checked = finalist.synthesis, finalist.verification
         lines += [

@@ -23,7 +23,7 @@ from accel.synthesis.chips import ECP5, Chip, Resources, find_chip
 
 FIT_FILE = Path(__file__).with_name("estimate.json")
 TOLERANCE = 0.15
-"""The share by which an estimate may be off. DSP blocks are exact."""
+"""The share by which the LUTs and flip-flops may be off."""
 
 _PROGRAM_PART_BITS = 32
 _SPLIT_TABLE_BITS = 18
