@@ -163,6 +163,15 @@ def test_a_point_must_still_learn(by_lanes):
     assert default_min_score([scored(points[0], -10, untrained=-1e9)]) == -11
 
 
+def test_smallest_counts_dsps_and_block_rams_too():
+    vary = ["hardware.lanes=1", "hardware.word_bits=18,24"]
+    result = accel.explore(
+        accel.load_design("designs/small.toml", ["budget.target=ecp5-25k"]), vary, finalists=0
+    )
+    short, long = result.points
+    assert long.resources.luts < short.resources.luts and result.best == short
+
+
 def test_the_smallest_that_meets_the_period_is_written(tools, by_lanes, tmp_path):
     result = accel.explore(shape(period_us=by_lanes[4].time_us), LANES, output=tmp_path)
     assert tools.routed == [4] and result.as_dict()["confirmed"]

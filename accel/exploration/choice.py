@@ -102,8 +102,16 @@ def choose(points: Sequence[Point], finalists: int) -> Choice:
 
 
 def _size(point: Point) -> tuple[float, ...]:
-    luts, _, dsps, brams = point.resources
-    return luts, dsps, brams, -(point.score or 0.0), point.energy_pj
+    # LUTs alone would mislead: a longer word can need fewer, by moving a table into block RAM.
+    shares = _shares(point)
+    size = shares["luts"] + shares["dsps"] + shares["brams"]
+    return size, -(point.score or 0.0), point.energy_pj
+
+
+def _shares(point: Point) -> dict[str, float]:
+    """Return the share of each of the chip's resources that ``point`` takes."""
+    capacity = find_chip(point.design.budget.target).capacity._asdict()
+    return {key: need / max(capacity[key], 1) for key, need in point.resources._asdict().items()}
 
 
 def _may_fit(point: Point) -> bool:
@@ -165,9 +173,6 @@ def _blocking(points: Sequence[Point]) -> dict[str, str]:
 
 def _distance(point: Point, constraint: str) -> float:
     if constraint == "target":
-        capacity = find_chip(point.design.budget.target).capacity
-        return max(
-            need / max(have, 1) for need, have in zip(point.resources, capacity, strict=True)
-        )
+        return max(_shares(point).values())
     figures = {"period_us": point.time_us, "power_mw": point.power_mw}
     return figures.get(constraint, -(point.score or 0.0))
