@@ -25,6 +25,16 @@ def test_every_key_has_a_default(tmp_path):
     assert (design.name, design.folder, design.hardware.fraction_bits) == ("mine", tmp_path, 18)
 
 
+def test_a_built_in_plant_brings_its_presets_settings(tmp_path):
+    design = load(tmp_path, "[plant]\nname = 'dc-motor'\n[learning]\nactor_iterations = 7")
+    assert (
+        design.model_dump()
+        == with_settings(
+            load_design("dc-motor"), {"name": "mine", "learning.actor_iterations": 7}
+        ).model_dump()
+    )
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     text = "[learning]\ncritic_rate = 1\n"
     assert load(tmp_path, "\ufeff" + text.replace("\n", "\r\n")) == load(tmp_path, text)

@@ -23,7 +23,8 @@ def preset_names() -> list[str]:
 def load_design(source: str | Path = "cartpole", settings: Settings = ()) -> Design:
     """Read a design file or a preset.
 
-    ``settings`` change keys: ``["hardware.lanes=4"]`` or ``{"hardware.lanes": 4}``.
+    ``settings`` change keys: ``["hardware.lanes=4"]`` or ``{"hardware.lanes": 4}``. A design for
+    a preset's plant, in the default form and without options, takes unset keys from that preset.
     """
     path = Path(source)
     folder = path.absolute().parent
@@ -32,7 +33,15 @@ def load_design(source: str | Path = "cartpole", settings: Settings = ()) -> Des
     elif not path.exists():
         presets = get_close_matches(str(source), preset_names(), n=1) or preset_names()
         raise AccelError(f"no design file or preset named {source} (presets: {', '.join(presets)})")
-    return build_design({"name": path.stem} | read_toml(path), settings, str(source), folder)
+    values = {"name": path.stem} | read_toml(path)
+    design = build_design(values, settings, str(source), folder)
+    plant = design.plant
+    if plant.name in preset_names() and not plant.options and not design.learning.classic:
+        # The general defaults would give this plant the wrong sizes, and learn it badly.
+        for section, keys in read_toml(PRESETS / f"{plant.name}.toml").items():
+            values[section] = keys | values.get(section, {})
+        return build_design(values, (), str(source), folder)
+    return design
 
 
 def as_design(source: DesignSource) -> Design:
