@@ -7,7 +7,6 @@ import random
 import cocotb
 import numpy as np
 import pytest
-from cocotb.handle import HierarchyObject, LogicArrayObject, LogicObject
 from cocotb.task import bridge
 from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, Timer
 from cocotbext.axi import AxiResp
@@ -17,7 +16,7 @@ from accel.bundle.driver import DriverError
 from accel.bundle.target import Target
 from accel.isa.codes import Condition, Flag, Op
 from accel.isa.instruction import encode, instruction_layout
-from sim.harness import Harness
+from sim.harness import Harness, nets
 
 OKAY, SLVERR, DECERR = AxiResp.OKAY, AxiResp.SLVERR, AxiResp.DECERR
 test = cocotb.test(timeout_time=5, timeout_unit="ms")
@@ -42,12 +41,8 @@ async def events(driver):
     return {name for name, is_set in (await bridge(driver.status)()).items() if is_set}
 
 
-def unknown_nets(scope):
-    for child in scope:
-        if isinstance(child, HierarchyObject) and child._type == "GPI_MODULE":
-            yield from unknown_nets(child)
-        elif isinstance(child, LogicObject | LogicArrayObject) and not child.value.is_resolvable:
-            yield child._path
+def unknown_nets(dut):
+    return [net._path for net in nets(dut) if not net.value.is_resolvable]
 
 
 @test
@@ -58,13 +53,13 @@ async def nothing_is_unknown_after_reset(dut):
     for name in ("awaddr", "araddr", "wdata", "wstrb"):
         dut[f"s_axi_{name}"].value = 0
     await ClockCycles(dut.clk, 2)
-    assert not list(unknown_nets(dut))
+    assert not unknown_nets(dut)
     for window in ("scalar", "vector", "weight"):
         assert await harness.peek(harness.map["windows"][window]["address"]) == (OKAY, 0)
     assert await harness.poke(harness.address("start"), 0) == OKAY
     await ClockCycles(dut.clk, 20)
     assert await harness.peek(harness.address("status")) == (OKAY, 0b101), "done and fault"
-    assert not list(unknown_nets(dut))
+    assert not unknown_nets(dut)
 
 
 @test

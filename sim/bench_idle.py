@@ -1,20 +1,11 @@
 """Between steps the accelerator must stand still. Its ports cannot show that, so look inside."""
 
 import cocotb
-from cocotb.handle import HierarchyObject, LogicArrayObject, LogicObject
 from cocotb.task import bridge
 from cocotb.triggers import ClockCycles, FallingEdge
 
 from accel.isa.codes import Flag
-from sim.harness import Harness
-
-
-def nets(scope):
-    for child in scope:
-        if isinstance(child, HierarchyObject) and child._type == "GPI_MODULE":
-            yield from nets(child)
-        elif isinstance(child, LogicObject | LogicArrayObject):
-            yield child
+from sim.harness import Harness, nets
 
 
 @cocotb.test(timeout_time=5, timeout_unit="ms")

@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 from cocotb.clock import Clock
+from cocotb.handle import HierarchyObject, LogicArrayObject, LogicObject
 from cocotb.task import resume
 from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
@@ -36,6 +37,15 @@ TINY = with_settings(
 def environment(design):
     """Return the variables that pass ``design`` to a bench."""
     return {"ACCEL_DESIGN": design.model_dump_json(exclude_unset=True)}
+
+
+def nets(scope):
+    """Yield every net in ``scope`` and below it."""
+    for child in scope:
+        if isinstance(child, HierarchyObject) and child._type == "GPI_MODULE":
+            yield from nets(child)
+        elif isinstance(child, LogicObject | LogicArrayObject):
+            yield child
 
 
 class Harness:

@@ -112,7 +112,7 @@ def _activations(verilog, host, folder):
 # Cheap ones first: a mutation stops at its first catch.
 CHECKS = {
     "random programs": _on_the_bus(*product([scenarios.program], range(4))),
-    "directed": _on_the_bus([scenarios.program_rules], [scenarios.reset_values]),
+    "directed": _on_the_bus(*product(scenarios.DIRECTED)),
     "saturation": _on_the_bus(*product([scenarios.saturation], SATURATION_PATHS, ("high", "low"))),
     "learning": _on_the_bus([scenarios.learning, SEED]),
     "idle bench": _bench("sim.bench_idle"),

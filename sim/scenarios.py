@@ -124,6 +124,33 @@ def saturation(bus, host, path, direction):
     return {f"saturation: {path} {direction}"}
 
 
+def rounding(bus, host):
+    """Ties go to the even word, and one bit beside a tie decides it, in lanes and scalar unit."""
+    k = Sketch(host)
+    half, counts = 1 << (k.format.frac_bits - 1), [-3, -1, 1, 3]
+    factors = k.new(Space.SCALAR, 1, 3)
+    words = {factors.buffer: np.array([[half - 1, half, half + 1]])}
+    vector, scalars = k.new(Space.VECTOR, len(counts)), k.new(Space.SCALAR, 1, len(counts))
+    words |= {vector.buffer: np.array([counts]).T, scalars.buffer: np.array([counts])}
+    expected = {}
+    for sign in (1, -1):
+        exact = np.rint(sign * words[vector.buffer] * words[factors.buffer] / (2 * half))
+        result = k.map(k.new(Space.VECTOR, len(counts), 3), vector, factors, subtract=sign < 0)
+        expected[result.buffer.name] = exact
+        for at in range(3):
+            result = k.new(Space.SCALAR, 1, len(counts))
+            k.map(result, scalars, factors.part(at, 1), subtract=sign < 0)
+            expected[result.buffer.name] = exact[:, at]
+    k.clamp(k.ports["action"], *[factors.part(0, 1)] * 3, emit=True)
+
+    target = k.target(lambda each: words.get(each, np.zeros((each.length, each.columns), int)))
+    board = Scoreboard(target, bus)
+    board.step(Stimulus(np.zeros(2), 0.0, 0))
+    for name, exact in expected.items():
+        assert (board.driver.read_buffer(name) == exact).all()
+    board.check_memory()
+
+
 def reset_values(bus, host):
     """A reset after a step brings back each register's first value, and keeps the memories."""
     board = Scoreboard(host, bus)
@@ -184,3 +211,6 @@ def program_rules(bus, host):
             assert not breaks, f"{instructions} ran"
             continue
         assert breaks and not driver.status()["busy"], f"{instructions} did not end well"
+
+
+DIRECTED = (rounding, program_rules, reset_values)

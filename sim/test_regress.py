@@ -39,7 +39,7 @@ def test_extremes_saturate_and_are_counted(lanes, word_bits, cover):
                 cover(scenarios.saturation(bus, host, path, direction))
 
 
-@pytest.mark.parametrize("scenario", [scenarios.program_rules, scenarios.reset_values])
+@pytest.mark.parametrize("scenario", scenarios.DIRECTED)
 def test_directed(scenario):
     host = scenarios.workbench(*WORKBENCHES[0])
     with open_bus(host.verilog(), host.top) as bus:
