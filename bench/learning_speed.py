@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 
 import accel
 
+# Not getrusage, whose peak a child inherits from its parent.
 PEAK = """
-import resource, accel
+import accel
 accel.train(accel.load_design("cartpole", {{"training.steps": {steps}}}), 1)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 

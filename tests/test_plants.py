@@ -137,6 +137,31 @@ def test_a_bad_plant_gets_one_clear_error(plant, options, message):
         probe(design_of(plant, plant__options=options))
 
 
+def test_each_plant_gets_its_own_neighbours_as_they_are_now(tmp_path, monkeypatch):
+    code = """import rig_start, rig_parts.more
+from accel.plants import Linear
+class Plant(Linear):
+    def reset(self, **options):
+        import rig_late
+        return [rig_start.X + rig_parts.more.X, rig_late.X], {}
+"""
+
+    def first_state(folder, value):
+        (folder / "rig_parts").mkdir(parents=True, exist_ok=True)
+        (folder / "plant.py").write_text(code)
+        for name in ("rig_start", "rig_late", "rig_parts/more"):
+            (folder / f"{name}.py").write_text(f"X = {value}")
+        keys = {"plant__state_scale": 1.0, "plant__action_scale": 1.0}
+        return ClosedLoop(design_of(f"{folder}/plant.py:Plant", 2, **keys)).sample.state.tolist()
+
+    (tmp_path / "rig_start.py").write_text("X = -1")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert first_state(tmp_path / "one", 1) == [2, 1]
+    assert first_state(tmp_path / "two", 2) == [4, 2]
+    assert first_state(tmp_path / "two", 30) == [60, 30]
+    assert first_state(tmp_path / "one", 400) == [800, 400]
+
+
 def test_sizes_must_be_the_plants():
     with pytest.raises(AccelError, match=r"has 2 states.*network\.states is 4"):
         ClosedLoop(design_of("dc-motor"))

@@ -1,9 +1,6 @@
 """The files that make up a user's plant: to notice an edit, and to send them to a worker."""
 
 import ast
-import site
-import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +13,6 @@ from accel.files import cache_folder, digest, write_atomically
 from accel.plants.environment import plant_file
 
 MAX_BYTES = 256 << 20
-
-_INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-# The digest of the plant that this process last trained on, and where its files were.
-_active: list[tuple[str, Path]] = []
 
 
 @dataclass(frozen=True)
@@ -46,30 +39,6 @@ class PlantFiles:
             if not (folder / name).is_file():
                 write_atomically(folder / name, content)
         return folder
-
-    def activate(self, folder: Path) -> None:
-        """Make this process import the plant afresh from ``folder``, unless it last did so.
-
-        Python would otherwise go on using a neighbour as it was before an edit, or another
-        plant's neighbour of the same name. Installed packages still come first.
-        """
-        if _active == [(self.digest, folder)]:
-            return
-        home = str(folder.resolve())
-        others = [entry for entry in sys.path if entry != home]
-        installed = max(at for at, entry in enumerate(others) if entry.startswith(_INSTALLED))
-        if home not in sys.path[: installed + 1]:
-            sys.path[:] = [*others[: installed + 1], home, *others[installed + 1 :]]
-        code = [Path(name) for name in self.contents if name.endswith(".py")]
-        tops = {path.parts[0].removesuffix(".py") for path in code} - {"accel", "__main__"}
-        files = {str(Path(home, path)) for path in code}
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__") or ""
-            neighbour = name.partition(".")[0] in tops - sys.stdlib_module_names
-            plant = name.startswith("accel_plant_") and file in files
-            if plant or (neighbour and not file.startswith(_INSTALLED)):
-                del sys.modules[name]
-        _active[:] = [(self.digest, folder)]
 
 
 def source_of(design: Design) -> Path | None:

@@ -86,7 +86,6 @@ def run_trial(trial: Trial, files: PlantFiles | None, *, remote: bool = False) -
             return _learn(trial, Path())
         with _one_plant:
             folder = files.unpack() if remote else Path(trial.folder)
-            files.activate(folder)
             return _learn(trial, folder)
     except AccelError as error:
         return str(error)

@@ -1,8 +1,6 @@
 """Any plant by name, behind flat float vectors, with its faults turned into clear errors."""
 
-import importlib.util
 import math
-import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,9 +13,9 @@ from gymnasium.spaces import Box, Discrete
 from accel.design import Design
 from accel.design.controller import MAX_ACTIONS, MAX_WIDTH
 from accel.errors import AccelError
-from accel.files import digest
 from accel.plants.builtin import BUILT_IN
 from accel.plants.dynamics import Floats, System
+from accel.plants.source import import_plant
 
 
 class PlantError(AccelError):
@@ -145,27 +143,7 @@ def _construct(name: str, options: Mapping[str, Any], folder: Path) -> Any:
     if not path.is_file():
         raise AccelError(f"the plant's file {path} does not exist")
     class_name = name.rpartition(":")[2]
-    module = _import_file(path.resolve())
+    module = import_plant(path.resolve())
     if not hasattr(module, class_name):
         raise AccelError(f"{path} defines no {class_name}")
     return getattr(module, class_name)(**options)
-
-
-def _import_file(path: Path) -> Any:
-    """Import under a name of our own, so that a user's ``sim.py`` shadows nothing."""
-    source = path.read_bytes()
-    name = f"accel_plant_{digest(bytes(path) + source)[:16]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None
-        # The plant may import its neighbours, but they must not hide installed packages.
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            # Cached bytecode would miss an edit of the same length made within one second.
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

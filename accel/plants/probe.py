@@ -1,4 +1,4 @@
-"""Finds a plant's scales and character by driving it with a few thousand seeded actions."""
+"""Finds a plant's scales and character by driving it with seeded actions."""
 
 import math
 from collections.abc import Callable
@@ -119,6 +119,7 @@ class _Probe:
         response = self._response_steps()
         steps = max(4, 2 * response)
         early = self._episodes(2000 // steps, steps, lambda: self._noise(0.4, response))
+        early = [_before_failure(episode) for episode in early]
         offset, spread = _centre_and_spread(early)
         rewards = np.concatenate([episode.rewards for episode in early])
         best = _best_reward(rewards)
@@ -174,7 +175,7 @@ class _Probe:
             self.reach = np.where(narrow & (needed > 0), needed, first_reach)
 
         # Noise can tip an unstable plant beyond what its actuator can bring back.
-        explored = run(noisy)
+        explored = [_before_failure(episode) for episode in run(noisy)]
         costs = np.array([np.ptp(episode.rewards) for episode in explored])
         explored = list(compress(explored, costs <= 10 * np.median(costs)))
         offset_now, spread = _centre_and_spread(explored)
@@ -284,7 +285,14 @@ def _fails_soon(episodes: list[_Episode]) -> bool:
     if 2 * len(ended) < len(episodes) or len({len(rewards) for rewards in ended}) == 1:
         return False
     first, late = np.abs([(rewards[0], rewards[max(0, len(rewards) - 2)]) for rewards in ended]).T
-    return bool(late.mean() <= 10 * first.mean())
+    return bool(late.mean() <= 3 * first.mean())
+
+
+def _before_failure(episode: _Episode) -> _Episode:
+    """Drop a terminating step, whose penalty says nothing about the cost of other steps."""
+    if not episode.terminated or len(episode.rewards) == 1:
+        return episode
+    return _Episode(episode.observations[:-1], episode.actions[:-1], episode.rewards[:-1], False)
 
 
 def _centre_and_spread(episodes: list[_Episode]) -> tuple[Floats, Floats]:
