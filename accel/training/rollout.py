@@ -24,6 +24,7 @@ _DEFAULT_SCORE_STEPS = 1000
 # Memory is searched for its largest values once in this many steps; a prime, to drift through
 # the episodes.
 _PEAK_PERIOD = 31
+_HUGE = 1 << 62
 
 
 class Episodes(NamedTuple):
@@ -176,7 +177,9 @@ def control(
 @jit
 def _raise_peaks(peaks: Any, memory: Any) -> None:
     for i in range(len(peaks)):
-        peaks[i] = max(peaks[i], abs(memory[i]))
+        # What has diverged to NaN reads as huge, which JSON can hold.
+        size = abs(memory[i])
+        peaks[i] = max(peaks[i], size if size < _HUGE else _HUGE)
 
 
 @jit

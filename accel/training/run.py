@@ -49,6 +49,12 @@ class _Trainer:
             Model(self.kernel, job.seed, floating=job.floating) for _ in range(3)
         )
         self.peaks.arrays[1][:] = 0
+        self.peak_unit = 1.0 if job.floating else self.kernel.format.lsb
+        self.peak_windows = {
+            buffer.name: self.peaks.raw(buffer)
+            for buffer in self.kernel.buffers
+            if buffer.space != Space.SUM
+        }
         self.learner.restore(job.start)
         self.untrained = values_of(self.learner)
 
@@ -99,12 +105,8 @@ class _Trainer:
             for key, value in (path._asdict() | counts).items()
         }
         peaks = {
-            buffer.name: max(
-                float(np.nan_to_num(self.peaks.read(buffer), nan=np.inf).max()),
-                before.peaks.get(buffer.name, 0.0),
-            )
-            for buffer in self.kernel.buffers
-            if buffer.space != Space.SUM
+            name: max(float(window.max()) * self.peak_unit, before.peaks.get(name, 0.0))
+            for name, window in self.peak_windows.items()
         }
         return Progress(
             done,
