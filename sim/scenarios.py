@@ -35,11 +35,15 @@ def workbench(lanes, word_bits):
     return Target.of(design_of({"network": network, "hardware": hardware} | ROOM, "workbench"))
 
 
-def lock_step(bus, target, source, steps, memory_every=1):
-    # Or the driver would carry the rate limit on from the last run's action.
+def afresh(bus):
+    """Reset first, or the driver would carry the rate limit on from the last run's action."""
     bus.reset()
+    return bus
+
+
+def lock_step(bus, target, source, steps, memory_every=1):
     run = Run(target)
-    failure = run.drive(bus, source, steps, memory_every)
+    failure = run.drive(afresh(bus), source, steps, memory_every)
     assert failure is None, str(failure)
     assert run.tally.steps == steps
     return run.tally
@@ -114,7 +118,7 @@ def saturation(bus, host, path, direction):
         word = {addend.buffer: limit, addends.buffer: limit, factors.buffer: ~limit}
         return np.full((buffer.length, buffer.columns), word.get(buffer, format.word_min))
 
-    board = Scoreboard(k.target(words_of), bus)
+    board = Scoreboard(k.target(words_of), afresh(bus))
     outside = path == "host input"
     board.step(Stimulus(np.full(2, 3 * limit * format.lsb * outside), 0.0, 0))
     assert (board.driver.read_buffer(result.buffer.name) == expected).all()
@@ -144,7 +148,7 @@ def rounding(bus, host):
     k.clamp(k.ports["action"], *[factors.part(0, 1)] * 3, emit=True)
 
     target = k.target(lambda each: words.get(each, np.zeros((each.length, each.columns), int)))
-    board = Scoreboard(target, bus)
+    board = Scoreboard(target, afresh(bus))
     board.step(Stimulus(np.zeros(2), 0.0, 0))
     for name, exact in expected.items():
         assert (board.driver.read_buffer(name) == exact).all()
@@ -153,7 +157,7 @@ def rounding(bus, host):
 
 def reset_values(bus, host):
     """A reset after a step brings back each register's first value, and keeps the memories."""
-    board = Scoreboard(host, bus)
+    board = Scoreboard(host, afresh(bus))
     driver = board.driver
     board.step(Stimulus(np.full(host.program.kernel.state.columns, 0.5), -0.5, 0))
     driver.freeze()
