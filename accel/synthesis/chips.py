@@ -39,7 +39,9 @@ ICE40 = Family("ice40", ("ICESTORM_LC", "SB_DFF", "ICESTORM_DSP", "ICESTORM_RAM"
 
 def _ecp5(size: str, luts: int, dsps: int, brams: int) -> Chip:
     # Wide LUTs cost this design a tenth more area, and gain it no speed.
-    device = (f"--{size}", "--package", "CABGA381", "--speed", "6")
+    device: tuple[str, ...] = (f"--{size}", "--package", "CABGA381", "--speed", "6")
+    # DSP blocks and block RAMs lie in rows far apart; the placer's defaults scatter a lane's.
+    device += ("--placer-heap-timingweight", "40", "--placer-heap-critexp", "4")
     return Chip(
         f"ecp5-{size}", ECP5, "synth_ecp5 -nowidelut", device, Resources(luts, luts, dsps, brams)
     )
