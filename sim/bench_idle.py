@@ -17,7 +17,7 @@ async def no_net_changes_between_steps(dut):
     await ClockCycles(dut.clk, 20)
     await FallingEdge(dut.clk)
     settled = [(net, net.value) for net in nets(dut)]
-    assert len(settled) > 500
+    assert any(len(net) > 1 for net, _ in settled)
     for _ in range(12):
         await FallingEdge(dut.clk)
         assert not [net._path for net, value in settled if net.value != value]

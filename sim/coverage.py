@@ -82,7 +82,13 @@ def design_bins(target, tally):
         return hit | set(_bins("prediction", [prediction.method], [prediction.optimizer]))
     algorithm = [design.learning.form], [design.learning.schedule]
     hit.update(_bins("algorithm", *algorithm, [design.network.activation]))
-    for name, outcomes in loop_outcomes(tally, target.program.kernel.caps).items():
+    return hit | loop_bins(design, loop_outcomes(tally, target.program.kernel.caps))
+
+
+def loop_bins(design, loops):
+    """Return the bins of ``loops``, as ``Verification.loops`` gives them."""
+    algorithm, hit = ([design.learning.form], [design.learning.schedule]), set()
+    for name, outcomes in loops.items():
         loop, seen = [name.upper()], [outcome for outcome, steps in outcomes.items() if steps]
         hit.update(_bins("loop", loop, seen), _bins("algorithm loop", *algorithm, loop, seen))
     return hit

@@ -6,7 +6,7 @@ import os
 
 import numpy as np
 from cocotb.clock import Clock
-from cocotb.handle import HierarchyObject, LogicArrayObject, LogicObject
+from cocotb.handle import HierarchyObject, LogicArrayObject, LogicObject, PackedObject
 from cocotb.task import resume
 from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
@@ -44,7 +44,7 @@ def nets(scope):
     for child in scope:
         if isinstance(child, HierarchyObject) and child._type == "GPI_MODULE":
             yield from nets(child)
-        elif isinstance(child, LogicObject | LogicArrayObject):
+        elif isinstance(child, LogicObject | LogicArrayObject | PackedObject):
             yield child
 
 

@@ -9,6 +9,7 @@ from accel.bundle.target import Target
 from accel.design import load_design, preset_names, with_settings
 from accel.design.controller import SCHEDULES
 from accel.tools import find_tool
+from sim.coverage import loop_bins
 from sim.random_designs import FORMS
 from sim.slices import sliced
 from tests.strategies import shape
@@ -88,11 +89,12 @@ def test_awkward_shape(name, schedule, form):
 
 
 @pytest.mark.parametrize(("schedule", "form"), sliced(ALGORITHMS[::-1], 2))
-def test_each_loop_is_skipped_left_early_and_run_to_its_cap(schedule, form):
+def test_each_loop_is_skipped_left_early_and_run_to_its_cap(schedule, form, cover):
     design = shape("small", learning__schedule=schedule, learning__form=form)
     result = exact(with_settings(design, ALL_EXITS), steps=24)
     for loop in ("critic", "actor"):
         assert all(result.loops[loop].values()), result.loops
+    cover(loop_bins(design, result.loops))
 
 
 @pytest.mark.parametrize(

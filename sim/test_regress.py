@@ -10,7 +10,7 @@ from sim.random_designs import design_of, random_settings
 from sim.slices import sliced
 
 # Lanes and word bits: one and two cycles of the reduction tree, and both ends of the word range.
-WORKBENCHES = [(3, 12), (9, 28), (1, 8), (8, 24), (4, 18)]
+WORKBENCHES = [(3, 12), (9, 28), (1, 8), (8, 24), (4, 17)]
 
 
 @pytest.mark.parametrize("seed", sliced(range(200), quick=8))
