@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 
 from accel.isa.codes import Function, Space
+from accel.isa.format import TABLE_RANGE_BITS
 from accel.isa.machine import ACTIVATION_LATENCY_CYCLES
 from accel.kernels.builder import Builder
 from accel.model import Model
@@ -21,8 +22,6 @@ EXACT = {
     Function.RELU: lambda x: np.maximum(x, 0),
     Function.STEP: lambda x: x > 0,
 }
-# In least significant bits; docs/verification.md states them.
-ERROR_BOUNDS = dict.fromkeys(EXACT, 1.25) | {Function.RELU: 0, Function.STEP: 0}
 
 _BENCH = """
 module sweep;
@@ -46,6 +45,16 @@ module sweep;
   end
 endmodule
 """
+
+
+def error_bound_lsb(function, format):
+    """Return the bound that docs/verification.md states, from the unit's construction."""
+    if function in (Function.RELU, Function.STEP):
+        return 0
+    # A chord lies within h² max|f''| / 8 of its curve, and |tanh''| is at most 0.77.
+    segment = 2.0 ** (TABLE_RANGE_BITS - format.table_index_bits)
+    # Rounding the result, rounding the table's entries, and cutting the product short.
+    return 0.77 / 8 * segment**2 / format.lsb + 1 / 2 + 1 / 8 + 1 / 4
 
 
 def activation_modules(verilog):
@@ -87,5 +96,5 @@ def check_activations(verilog, module, format, folder):
         assert (np.diff(results) >= 0).all(), f"{function.name} is not monotone"
         exact = EXACT[function](format.to_floats(words)) / format.lsb
         errors[function.name] = float(np.abs(results - exact).max())
-        assert errors[function.name] <= ERROR_BOUNDS[function], errors
+        assert errors[function.name] <= error_bound_lsb(function, format), errors
     return errors
