@@ -5,6 +5,6 @@ from accel.verification.launch import run_bench
 from sim.harness import TINY, environment
 
 
-def test_nothing_toggles_between_steps(tmp_path):
+def test_it_is_quiet_in_reset_and_between_steps(tmp_path):
     verilog, top = Target.of(TINY).verilog(), TINY.interface.top
-    assert run_bench(verilog, top, "sim.bench_idle", tmp_path, environment=environment(TINY)) == 1
+    assert run_bench(verilog, top, "sim.bench_idle", tmp_path, environment=environment(TINY)) == 3
