@@ -64,7 +64,7 @@ COMMANDS = {
     ),
     "cost": ("d.toml", "cost('d.toml')"),
     "generate": ("d.toml -o bundle", "generate('d.toml', 'bundle')"),
-    "verify": ("d.toml --steps 2", "verify('d.toml', steps=2)"),
+    "verify": ("d.toml --steps 2 --sim compiled", "verify('d.toml', steps=2, sim='compiled')"),
     "train": ("d.toml --seeds 2", "train('d.toml', 2)"),
     "tune": (
         "d.toml -o t.toml --trials 2 --search-seeds 2 --seeds 2 --force",
@@ -75,7 +75,10 @@ COMMANDS = {
         "d.toml --vary hardware.lanes=4,8,16 --seeds 2",
         "explore('d.toml', ['hardware.lanes=4,8,16'], seeds=2)",
     ),
-    "report": ("d.toml -o page --seeds 2", "report('d.toml', 'page', seeds=2)"),
+    "report": (
+        "d.toml -o page --seeds 2 --no-verify",
+        "report('d.toml', 'page', seeds=2, verify=False)",
+    ),
     "synth": ("d.toml --no-route", "synth('d.toml', route=False)"),
 }
 TWICE = """
