@@ -230,6 +230,8 @@ async def the_interrupt_shows_enabled_events_only(dut):
     bits = harness.map["registers"]["irq_enable"]["bits"]
     for name, bit in bits.items():
         await harness.poke(harness.address("irq_enable"), 1 << bit)
+        # Another word passes over the bus, so the register has to hold its own.
+        await harness.poke(harness.address("control"), 0)
         assert await harness.peek(harness.address("irq_enable")) == (OKAY, 1 << bit)
         assert dut.irq.value == (name in {"done", "action", "clipped"})
         await bridge(driver.clear)(name)
