@@ -155,6 +155,14 @@ def test_bad_news_is_a_no(report):
     assert wrong.status == "no" and "step 2: J differs" in wrong.detail
 
 
+def test_a_chip_with_no_dsp_blocks_is_reported(report):
+    capacity = {"luts": 7680, "ffs": 7680, "dsps": 0, "brams": 32}
+    routed = replace(synthesis(), luts=3840, ffs=2000, dsps=0, brams=8, capacity=capacity)
+    findings = replace(report.findings, synthesis=routed)
+    assert answers(findings)["fits"].headline == "50% of the LUTs"
+    assert "DSPs,0,0,0.0," in render(findings)["tables/resources.csv"]
+
+
 def test_what_was_not_run_says_so_and_a_missed_budget_exits_1(tmp_path):
     options = ["--no-train", "--no-verify", "--json", "--set", "budget.period_us=0.01"]
     found = CliRunner().invoke(

@@ -9,7 +9,7 @@ from accel.costing import cost
 from accel.design import Design, with_settings
 from accel.errors import AccelError
 from accel.exploration.points import Point
-from accel.synthesis.chips import find_chip, shortages
+from accel.synthesis.chips import find_chip, shares, shortages
 from accel.synthesis.estimate import TOLERANCE
 
 if TYPE_CHECKING:
@@ -103,15 +103,15 @@ def choose(points: Sequence[Point], finalists: int) -> Choice:
 
 def _size(point: Point) -> tuple[float, ...]:
     # LUTs alone would mislead: a longer word can need fewer, by moving a table into block RAM.
-    shares = _shares(point)
-    size = shares["luts"] + shares["dsps"] + shares["brams"]
+    taken = _shares(point)
+    size = taken["luts"] + taken["dsps"] + taken["brams"]
     return size, -(point.score or 0.0), point.energy_pj
 
 
 def _shares(point: Point) -> dict[str, float]:
     """Return the share of each of the chip's resources that ``point`` takes."""
     capacity = find_chip(point.design.budget.target).capacity._asdict()
-    return {key: need / max(capacity[key], 1) for key, need in point.resources._asdict().items()}
+    return shares(point.resources._asdict(), capacity)
 
 
 def _may_fit(point: Point) -> bool:

@@ -103,11 +103,11 @@ def _fits(findings: Findings) -> Answer:
     if isinstance(result, NotRun):
         return _not_run(question, result)
     used = {key: getattr(result, key) for key in RESOURCES}
-    fullest = max(used, key=lambda key: used[key] / result.capacity[key])
+    fullest = max(used, key=result.shares.__getitem__)
     return Answer(
         question,
         _status(result.fits),
-        f"{used[fullest] / result.capacity[fullest]:.0%} of the {RESOURCES[fullest]}",
+        f"{result.shares[fullest]:.0%} of the {RESOURCES[fullest]}",
         f"On an {result.target}: {', '.join(f'{n:,} {RESOURCES[key]}' for key, n in used.items())}."
         + "".join(f" Also, {problem}." for problem in result.problems if not result.fits),
     )

@@ -78,6 +78,6 @@ def _resources(synthesis: Synthesis) -> Sheet:
     rows: list[list[str | float]] = []
     for key, label in RESOURCES.items():
         used, capacity = getattr(synthesis, key), synthesis.capacity[key]
-        rows.append([label, used, capacity, 100 * used / capacity])
+        rows.append([label, used, capacity, 100 * synthesis.shares[key]])
     routed = f"Routed at {synthesis.fmax_mhz:g} MHz." if synthesis.fmax_mhz else "Not routed."
     return Sheet(f"On an {synthesis.target}", ["", "used", "available", "%"], rows, routed)

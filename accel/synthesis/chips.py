@@ -1,5 +1,6 @@
 """The FPGAs that ``accel synth`` knows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -76,6 +77,11 @@ def find_chip(name: str) -> Chip:
         nearest = get_close_matches(name, CHIPS, n=1, cutoff=0)[0]
         raise AccelError(f"unknown target {name}; did you mean {nearest}? ({', '.join(CHIPS)})")
     return CHIPS[name]
+
+
+def shares(needed: Mapping[str, int], capacity: Mapping[str, int]) -> dict[str, float]:
+    """Return the share that ``needed`` takes of each resource. A chip may have none of one."""
+    return {key: needed[key] / max(have, 1) for key, have in capacity.items()}
 
 
 def shortages(chip: Chip, needed: Resources) -> list[str]:

@@ -9,7 +9,7 @@ from accel.bundle.target import Target
 from accel.design import DesignSource, as_design
 from accel.errors import AccelError
 from accel.progress import progress
-from accel.synthesis.chips import find_chip, shortages
+from accel.synthesis.chips import find_chip, shares, shortages
 from accel.synthesis.tools import Flow
 
 MAX_SEEDS = 64
@@ -37,6 +37,10 @@ class Synthesis:
     problems: list[str]
     """Each resource that ran out and each budget that was missed, with what to change."""
     logs: str
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return shares(vars(self), self.capacity)
 
 
 def synth(
