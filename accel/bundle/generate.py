@@ -13,7 +13,7 @@ from accel.bundle.render import render_files
 from accel.bundle.target import Target
 from accel.design import Design, DesignSource, as_design
 from accel.design.schema import CONTROL_SECTIONS
-from accel.errors import AccelError
+from accel.errors import check_seed
 from accel.files import digest, make_folder, write_outputs
 from accel.progress import progress
 
@@ -44,8 +44,7 @@ def generate(
     arguments give the same bytes. Only ``force`` replaces a file that accel did not write as it is.
     """
     design, folder = as_design(design), Path(output)
-    if seed < 0:
-        raise AccelError(f"the seed must be 0 or more, not {seed}")
+    check_seed(seed)
     target = Target.of(design, seed, checkpoint=checkpoint)
     scaling = _scaling(design, checkpoint)
     make_folder(folder)

@@ -16,7 +16,7 @@ from accel.costing.energy import LOGIC_PARTS
 from accel.costing.structure import flip_flops
 from accel.costing.table import Leakage
 from accel.design import Design, DesignSource, as_design
-from accel.errors import AccelError
+from accel.errors import AccelError, check_seed
 from accel.files import make_folder, refuse_existing, write_atomically
 from accel.progress import progress
 
@@ -42,8 +42,7 @@ def calibrate(
             f"calibration maps at most {MAX_LANES} lanes, not {design.hardware.lanes}; lower "
             "hardware.lanes for it, as a table serves any number of lanes"
         )
-    if seed < 0:
-        raise AccelError(f"a seed is 0 or more, not {seed}")
+    check_seed(seed)
     if file:
         refuse_existing(file, force=force)
         make_folder(file.parent)

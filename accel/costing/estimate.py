@@ -11,7 +11,7 @@ from accel.costing.step import StepCost
 from accel.costing.table import EnergyTable, load_table
 from accel.design import Design, DesignSource, as_design, with_settings
 from accel.design.controller import Schedule
-from accel.errors import AccelError
+from accel.errors import check_seed
 
 if TYPE_CHECKING:
     from accel.costing.real_run import RealRun
@@ -100,8 +100,7 @@ def cost(
     trains the model from ``seed``, and costs the mean step of that run.
     """
     design = as_design(design)
-    if seed < 0:
-        raise AccelError(f"a seed is 0 or more, not {seed}")
+    check_seed(seed)
     table = load_table(design.energy.table, design.folder)
     own = design.learning.schedule
     programs = compile_schedules(design) if compare else {own: compile_design(design)}

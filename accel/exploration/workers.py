@@ -1,7 +1,5 @@
 """Running trials on this machine's cores, or on a Dask cluster."""
 
-import os
-import signal
 import sys
 from collections import deque
 from collections.abc import Generator, Mapping
@@ -13,6 +11,7 @@ import loky
 from accel.errors import AccelError
 from accel.exploration.plant_files import PlantFiles
 from accel.exploration.trials import Score, Trial, run_trial
+from accel.training.pool import start_process
 
 CONNECT_SECONDS = 10
 _IDLE_SECONDS = 10
@@ -56,14 +55,8 @@ def run_locally(work: Work, jobs: int | None) -> Results:
 def _pool() -> Any:
     # The timeout ends a worker whose parent was killed. TTY_COMPATIBLE hides its progress bars.
     return loky.ProcessPoolExecutor(
-        1, timeout=_IDLE_SECONDS, initializer=_quieten, env={"TTY_COMPATIBLE": "0"}
+        1, timeout=_IDLE_SECONDS, initializer=start_process, env={"TTY_COMPATIBLE": "0"}
     )
-
-
-def _quieten() -> None:
-    """Leave Ctrl-C to the parent, and standard output to its result."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(2, 1)
 
 
 def run_on_cluster(work: Work, scheduler: str) -> Results:

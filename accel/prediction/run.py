@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from accel.design import DesignSource, as_design
-from accel.errors import AccelError
+from accel.errors import AccelError, check_seed
 from accel.files import check_outputs, write_outputs
 from accel.isa.codes import Flag
 from accel.isa.format import Words
@@ -35,8 +35,7 @@ def predict(
     """
     design = as_design(design)
     prediction = prediction_of(design)
-    if seed < 0:
-        raise AccelError(f"the seed must be 0 or more, not {seed}")
+    check_seed(seed)
     learner = Learner(design, seed, floating=floating)
     if output is not None:
         check_outputs(Path(output), FILES, force=force)

@@ -17,7 +17,7 @@ from accel.synthesis.flow import cached_synthesis
 from accel.tools import find_tool
 from accel.training import Training
 from accel.verification.result import Verification
-from accel.verification.simulators import Simulator
+from accel.verification.simulators import Simulator, tool_for
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _learn(design: Design, seeds: range) -> Training | PredictionResult | NotRun
 
 
 def _verify(design: Design, seed: int, sim: Simulator) -> Verification | NotRun:
-    tool = "compiler" if sim == "compiled" else sim
+    tool = tool_for(sim)
     if not find_tool(tool):
         return NotRun(f"The simulator is missing: run accel doctor --fetch {tool}.")
     return accel.verify(design, seed=seed, sim=sim)

@@ -41,7 +41,7 @@ def run_jobs(jobs: Sequence[Job], workers: int | None, advance: Callable[[int], 
     executor: Executor = (
         ThreadPoolExecutor(workers)
         if name in BUILT_IN
-        else loky.get_reusable_executor(workers, initializer=_start_process)
+        else loky.get_reusable_executor(workers, initializer=start_process)
     )
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         # Each job's steps, then the stop flag, in a file that threads and processes can all map.
@@ -77,7 +77,7 @@ def _as_increments(advance: Callable[[int], None]) -> Callable[[int], None]:
     return report
 
 
-def _start_process() -> None:
+def start_process() -> None:
     # Ctrl-C is for the parent to act on, and standard output is for its result.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)

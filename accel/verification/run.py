@@ -10,7 +10,7 @@ from typing import get_args
 from accel.bundle.driver import DriverError
 from accel.bundle.target import Target
 from accel.design import DesignSource, as_design
-from accel.errors import AccelError
+from accel.errors import AccelError, check_seed
 from accel.files import cache_folder, check_outputs, digest, write_outputs
 from accel.isa.codes import Loop
 from accel.progress import progress
@@ -20,7 +20,7 @@ from accel.verification.launch import WAVEFORMS
 from accel.verification.protocol import SimulatedBus
 from accel.verification.result import Failure, Verification
 from accel.verification.scoreboard import Mismatch, Scoreboard, Stimulus, Tally
-from accel.verification.simulators import Simulator, open_bus
+from accel.verification.simulators import Simulator, open_bus, tool_for
 from accel.verification.sources import Source, choose_source, on_longest_path, replayed
 
 # The default run is about this long, and from MIN to MAX steps.
@@ -87,9 +87,8 @@ def verify(
         raise AccelError(f"the simulators are {', '.join(get_args(Simulator))}, not {sim!r}")
     if steps is not None and steps < 1:
         raise AccelError(f"{steps} steps would compare nothing; ask for at least 1")
-    if seed < 0:
-        raise AccelError(f"a seed is 0 or more, not {seed}")
-    require_tool("compiler" if sim == "compiled" else sim)
+    check_seed(seed)
+    require_tool(tool_for(sim))
     if output is not None:
         check_outputs(Path(output), WAVEFORMS.values(), force=force)
 

@@ -12,6 +12,11 @@ from accel.verification.protocol import SimulatedBus
 Simulator = Literal["icarus", "verilator", "compiled"]
 
 
+def tool_for(simulator: Simulator) -> str:
+    """Return the name in ``accel.tools.TOOLS`` of what ``simulator`` needs."""
+    return "compiler" if simulator == "compiled" else simulator
+
+
 @contextmanager
 def open_bus(
     verilog: str | bytes, top: str, simulator: Simulator = "icarus", waveform: Path | None = None
