@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -23,10 +23,19 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound=ControlDesign)
 
 
+class Because(NamedTuple):
+    """A value in a recipe, with the reason that ``init`` writes above its key."""
+
+    value: Any
+    reason: str
+
+
 class Controller(Algorithm[C]):
     """Gets ``init``, ``train`` and ``tune`` for a ``kernel`` and a ``discount``."""
 
     schema: ClassVar[type[Design]] = ControlDesign
+    learners: ClassVar[tuple[str, ...]] = ("online",)
+    """What ``init --learner`` may ask of ``recipe``. Presets are for the first."""
 
     @property
     @abstractmethod
@@ -34,7 +43,10 @@ class Controller(Algorithm[C]):
         """γ, on which the scaled reward for a termination depends."""
 
     def recipe(self, findings: "Findings") -> dict[str, Any]:
-        """Return the keys, as ``section.key``, that ``init`` adds to a probed plant's scaling."""
+        """Return the keys, as ``section.key``, that ``init`` adds to a probed plant's scaling.
+
+        They override all that ``init`` chooses itself. A value may be a ``Because``.
+        """
         return {}
 
     def from_preset(self, preset: dict[str, Any]) -> dict[str, Any]:

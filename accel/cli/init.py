@@ -14,15 +14,20 @@ from accel.cli.common import Outcome, force_option, plain_command
     help="cartpole, ball-beam, dc-motor, triple-link, linear, gym:ID, FILE.py:NAME (an "
     "environment or a linear system) or FILE.fmu.",
 )
+@click.option(
+    "--learner", metavar="online|replay", help="How to learn. Default: what suits the plant."
+)
 @force_option
-def command(settings: tuple[str, ...], file: Path, plant: str, force: bool) -> Outcome:
+def command(
+    settings: tuple[str, ...], file: Path, plant: str, learner: str | None, force: bool
+) -> Outcome:
     """Probe a plant and write a commented design for it."""
     import shlex
 
     from accel.design import controller_of
     from accel.training.design_file import init
 
-    design = controller_of(init(file, plant, settings, force=force)).design
+    design = controller_of(init(file, plant, settings, learner=learner, force=force)).design
     states, actions = design.network.states, design.network.actions
     return Outcome(
         {"file": str(file), "plant": design.plant.name, "states": states, "actions": actions},

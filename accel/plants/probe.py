@@ -52,6 +52,8 @@ class Findings:
     """The best action at scaled state 0 is known to be 0."""
     length: Length
     """Of a whole episode. If the plant has no end, of one that shows all that the probe saw."""
+    learner: str | None = None
+    """The one of the algorithm's ``learners`` that the user asked for; None leaves it open."""
 
 
 class _View(NamedTuple):

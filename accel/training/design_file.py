@@ -1,13 +1,16 @@
 """``accel init``, and writing a design as commented TOML."""
 
 import os
+import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tomlkit
 
+from accel.algorithms.controller import Because
 from accel.design import (
     ControlDesign,
     Design,
@@ -25,6 +28,7 @@ from accel.plants.builtin import BUILT_IN
 from accel.plants.environment import Environment
 from accel.plants.length import Length
 from accel.plants.probe import Findings, probe
+from accel.support.errors import AccelError
 from accel.support.files import make_folder, refuse_existing, write_atomically
 from accel.support.sources import named_file, with_file
 from accel.training.trainer import trainable
@@ -34,15 +38,26 @@ _ALWAYS_SHOWN = {"learning": {"schedule"}, "hardware": {"lanes", "word_bits"}}
 _FIRST_SECTIONS = ["algorithm", "plant", "network", "learning", "actuator", "training"]
 # Steps that scoring, and each validation, should take at most.
 _SCORE_STEPS, _VALIDATION_STEPS = 100_000, 10_000
+_COMMENT_WIDTH = 96
+
+Reasons = Mapping[str, str]
+"""Why a key, as ``section.key``, has its value."""
+_NO_REASONS: Reasons = {}
 
 
 def init(
-    file: str | Path, plant: str = "cartpole", settings: Settings = (), *, force: bool = False
+    file: str | Path,
+    plant: str = "cartpole",
+    settings: Settings = (),
+    *,
+    learner: str | None = None,
+    force: bool = False,
 ) -> Design:
     """Write a commented design for ``plant`` to ``file``, and return it.
 
     A preset's plant gets that preset's settings. Any other, or one with other ``plant.options``
-    than its defaults, is probed. ``settings`` have the last word.
+    than its defaults, is probed. ``learner`` overrides the algorithm's choice among its ways to
+    learn. ``settings`` have the last word.
     """
     path = Path(file)
     refuse_existing(path, force=force)
@@ -58,8 +73,14 @@ def init(
     first = {key: each for key, each in changes.items() if key.startswith(("plant.", "algorithm."))}
     algorithm = controller_of(build_design({}, first, str(path), folder))
     design, name = algorithm.design, str(algorithm.design.plant.name)
+    if learner not in (None, *algorithm.learners):
+        raise AccelError(
+            f"this algorithm has no learner {learner!r}; choose {' or '.join(algorithm.learners)}"
+        )
 
-    if name in preset_names() and _has_default_options(design):
+    reasons: dict[str, str] = {}
+    as_preset = learner in (None, algorithm.learners[0]) and _has_default_options(design)
+    if name in preset_names() and as_preset:
         controller_of(load_design(name))
         keys = algorithm.from_preset(read_toml(PRESETS / f"{name}.toml"))
         del first["plant.name"], changes["plant.name"]
@@ -70,8 +91,11 @@ def init(
             design, findings = with_settings(design, opened.settings), probe(opened)
         # They are in the design now, and a table given whole would undo what was filled in.
         changes = {k: v for k, v in changes.items() if not k.startswith(tuple(opened.settings))}
-        design = with_settings(design, _probed(findings) | algorithm.recipe(findings))
-        design = with_settings(design, _for_whole_episodes(design, findings.length))
+        keys = _probed(findings) | _for_whole_episodes(design, findings.length)
+        keys |= algorithm.recipe(replace(findings, learner=learner))
+        explained = {key: each for key, each in keys.items() if isinstance(each, Because)}
+        design = with_settings(design, keys | {key: each.value for key, each in explained.items()})
+        reasons = {key: each.reason for key, each in explained.items() if key not in changes}
         note = f"From a probe, which took the plant for a {findings.kind} task."
     design = controller_of(with_settings(design, {"name": path.stem} | changes)).design
     fitted = trainable(design)[0]
@@ -79,7 +103,7 @@ def init(
     # 0 is the default, unless the bounds are lopsided; and then the user should see it.
     if np.any(fitted.actuator.rest):
         design = with_settings(design, {"actuator.rest": fitted.actuator.rest})
-    write_design(path, design, note)
+    write_design(path, design, note, reasons)
     return load_design(path)
 
 
@@ -120,11 +144,11 @@ def _for_whole_episodes(design: ControlDesign, length: Length) -> dict[str, Any]
     return {f"training.{key}": each for key, each in keys.items() if each != getattr(training, key)}
 
 
-def write_design(path: Path, design: Design, note: str) -> None:
-    write_atomically(path, design_text(path, design, note))
+def write_design(path: Path, design: Design, note: str, reasons: Reasons = _NO_REASONS) -> None:
+    write_atomically(path, design_text(path, design, note, reasons))
 
 
-def design_text(path: Path, design: Design, note: str) -> str:
+def design_text(path: Path, design: Design, note: str, reasons: Reasons = _NO_REASONS) -> str:
     """Return the keys that ``design`` sets, each under its description, for a file at ``path``."""
     document = tomlkit.document()
     document.add(tomlkit.comment(note))
@@ -145,7 +169,7 @@ def design_text(path: Path, design: Design, note: str) -> str:
         if isinstance(section, Section):
             shown = section.model_dump(include=_ALWAYS_SHOWN.get(name, set()))
             if shown := shown | values.get(name, {}):
-                document.add(name, _commented(section, shown))
+                document.add(name, _commented(name, section, shown, reasons))
     return tomlkit.dumps(document)
 
 
@@ -173,16 +197,20 @@ def _with_options(plant: dict[str, Any], design: Design, path: Path) -> dict[str
     return plant
 
 
-def _commented(section: Section, values: dict[str, Any]) -> tomlkit.items.Table:
+def _commented(
+    name: str, section: Section, values: dict[str, Any], reasons: Reasons
+) -> tomlkit.items.Table:
     table, fields = tomlkit.table(), type(section).model_fields
     # A nested table must come last, or the keys after it would become its own.
     for key in sorted(fields, key=lambda key: isinstance(values.get(key), dict)):
         if key in values:
             value = values[key]
             if isinstance(inner := getattr(section, key), Section):
-                value = _commented(inner, value)
+                value = _commented(f"{name}.{key}", inner, value, reasons)
             elif key != "options":
-                for line in (fields[key].description or "").splitlines():
+                why = reasons.get(f"{name}.{key}")
+                lines = textwrap.wrap(f"Why: {why}", _COMMENT_WIDTH) if why else []
+                for line in (fields[key].description or "").splitlines() + lines:
                     table.add(tomlkit.comment(line))
                 if isinstance(value, dict):
                     value = tomlkit.inline_table()

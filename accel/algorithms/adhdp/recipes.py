@@ -36,6 +36,7 @@ def settings_for(findings: "Findings") -> dict[str, Any]:
     # same rate, and so does one with more inputs.
     critic_hidden = min(max(24, 8 * inputs), 256)
     steps = recipe.steps * min(max(1, inputs // 4), 4)
+    round_steps = max(steps // 10, 2 * findings.length.steps)
     critic_rate = recipe.critic_rate * min(1.0, 40 / critic_hidden)
     narrowing = min(1.0, 6 / inputs) ** 0.5
     return {
@@ -56,8 +57,8 @@ def settings_for(findings: "Findings") -> dict[str, Any]:
         "learning.min_noise": _short(recipe.noise * recipe.last_noise_share),
         "learning.hidden_weight_range": _short(recipe.critic_weight_range * narrowing),
         "learning.actor_weight_range": _short(recipe.actor_weight_range * narrowing),
-        "training.steps": steps,
-        "training.round_steps": steps // 10,
+        "training.steps": max(steps, 5 * round_steps),
+        "training.round_steps": round_steps,
         "training.state_limit": recipe.state_limit,
     }
 
