@@ -53,7 +53,7 @@ versions: setup
 define test_with
 	$(BIN)/uv venv --quiet --clear --python $(2) build/$(1)
 	$(BIN)/uv pip compile --quiet --python build/$(1) --resolution $(3) --upgrade \
-		--extra calibrate --extra dask --extra fmu pyproject.toml --output-file build/$(1).txt
+		--extra board --extra calibrate --extra dask --extra fmu pyproject.toml --output-file build/$(1).txt
 	$(BIN)/uv pip install --quiet --python build/$(1) -r build/$(1).txt pip --editable '.[dev]'
 	build/$(1)/bin/pytest -q -n auto
 endef
