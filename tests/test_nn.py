@@ -14,6 +14,7 @@ from accel.isa.codes import Condition, Flag
 from accel.isa.format import Format
 from accel.kernels import Builder, faithful, nn
 from accel.model import Model
+from accel.plants.length import Length
 from sim.random_designs import random_settings
 from tests.prediction_oracle import APPROXIMATORS
 from tests.strategies import DESIGNS
@@ -163,7 +164,9 @@ def test_presets_and_recipes_fit_the_usual_words(word_bits):
         for states in (1, 4, 12, 40):
             for horizon in (5, 100, 1000):
                 sizes = {"states": states, "actions": 1, "horizon_steps": horizon}
-                findings = SimpleNamespace(kind=kind, centred=True, **sizes)
+                findings = SimpleNamespace(
+                    kind=kind, centred=True, length=Length(200, 200), **sizes
+                )
                 check_words("cartpole", settings_for(findings) | words)
 
 
