@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 ACCEL := $(BIN)/accel
 PYTEST := $(BIN)/pytest -q -n auto
+# Many container images set this. Each process of the tests would then compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
