@@ -141,7 +141,7 @@ def sabotaged(design, endless, flipped, seed):
     }
     keys = {"deploy.usual_cost": -design.plant.reward_scale} | ({} if flipped else rates)
     fit = algorithm_of(with_settings(design, keys)).fit(checkpoint)
-    model = Model(algorithm_of(fit.design).kernel(), seed)
+    model = Model(algorithm_of(fit.design).whole_kernel(), seed)
     model.restore(fit.start)
     scaling = replace(fit.scaling, reward_scale=fit.scaling.reward_scale * (-1 if flipped else 1))
     if endless:

@@ -2,16 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from accel.algorithms.protocol import Algorithm
-from accel.design import ControlDesign, Design
+from accel.design import ControlDesign, Design, with_settings
+from accel.design.control import MAX_WIDTH
+from accel.design.inputs import Forming
 from accel.design.scaling import Actions, Fit, Scaling
 from accel.design.search import Search
 from accel.isa.sample import Source
+from accel.kernels import Kernel
+from accel.kernels.forming import with_formed_inputs
 from accel.kernels.nn import Watch
 from accel.support.errors import AccelError
 
@@ -41,6 +46,48 @@ class Controller(Algorithm[C]):
     @abstractmethod
     def discount(self) -> float:
         """γ, on which the scaled reward for a termination depends."""
+
+    @property
+    def sample_discount(self) -> float:
+        """γ for one sample, of which a decision may last several."""
+        return float(self.discount ** (1 / self.design.inputs.hold_steps))
+
+    def whole_kernel(self) -> Kernel:
+        if not self.design.inputs.used:
+            return self.kernel()
+        return with_formed_inputs(self.on_inputs().kernel(), Forming.of(self.design))
+
+    def on_inputs(self) -> Self:
+        """Return the algorithm as it runs: each input is a state, and each decision a step."""
+        design, deploy = self.design, self.design.deploy
+        if not design.inputs.used:
+            return self
+        states, hold = design.network.states, design.inputs.hold_steps
+        count = design.inputs.count(states, design.network.actions)
+        if count > MAX_WIDTH:
+            raise AccelError(f"[inputs] makes {count:,} inputs; the limit is {MAX_WIDTH:,}")
+        # The envelope is of observations alone.
+        (low, high), free = self._envelope(), design.hardware.format.limit
+        keys = {
+            "inputs": {},
+            "network.states": count,
+            "plant.state_offset": 0.0,
+            "plant.state_scale": 1.0,
+            "deploy.envelope_low": low + [-free] * (count - states),
+            "deploy.envelope_high": high + [free] * (count - states),
+            "deploy.usual_cost": deploy.usual_cost and deploy.usual_cost * hold,
+            "deploy.spike_cost": deploy.spike_cost and deploy.spike_cost * hold,
+            "deploy.settle_steps": ceil(
+                (deploy.settle_steps or design.training.episode_steps) / hold
+            ),
+        }
+        return type(self)(with_settings(design, keys))
+
+    def learning_keys(self) -> dict[str, Any]:
+        keys = super().learning_keys()
+        return {
+            name: each for name, each in keys.items() if name != "inputs" or self.design.inputs.used
+        }
 
     def recipe(self, findings: "Findings") -> dict[str, Any]:
         """Return the keys, as ``section.key``, that ``init`` adds to a probed plant's scaling.
@@ -130,7 +177,7 @@ class Controller(Algorithm[C]):
 
             return Fit(*fit_to_plant(self.design), {})
         actions = Actions.unbounded(self.design.network.actions)
-        scaling = Scaling.of(self.design, actions, self.discount)
+        scaling = Scaling.of(self.design, actions, self.sample_discount)
         return Fit(scaling.confine(self.design), scaling, {})
 
     def samples(self, seed: int) -> tuple[str, Source]:

@@ -40,6 +40,10 @@ class Algorithm(ABC, Generic[D]):
     def kernel(self) -> Kernel:
         """Return one step."""
 
+    def whole_kernel(self) -> Kernel:
+        """Return the step that runs: ``kernel``, within the stages that the design asks for."""
+        return self.kernel()
+
     @property
     def outline(self) -> str:
         """The algorithm and its sizes, for the head of a report."""
@@ -92,7 +96,7 @@ class Algorithm(ABC, Generic[D]):
         """Return the design with all that its plant, or else ``checkpoint``, decides filled in."""
         if checkpoint is not None:
             return self.controller().fit(checkpoint)
-        kernel = self.kernel()
+        kernel = self.whole_kernel()
         return Fit(self.design, Scaling.plain(kernel.state.columns, kernel.action.columns), {})
 
     def controller(self) -> "Controller[ControlDesign]":
@@ -101,7 +105,7 @@ class Algorithm(ABC, Generic[D]):
 
     def samples(self, seed: int) -> tuple[str, Source]:
         """Return a name for what the algorithm learns from, and its samples. Close them after."""
-        return "random samples", random_samples(self.kernel().state.columns, seed)
+        return "random samples", random_samples(self.whole_kernel().state.columns, seed)
 
     @property
     def has_task(self) -> bool:

@@ -1,19 +1,18 @@
 """What the design of every controller has: a plant, sizes, an actuator and a training run."""
 
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from accel.design.actuator import Actuator
+from accel.design.inputs import Inputs, Positive
 from accel.design.model_keys import Cost, ModelKeys
 from accel.design.schema import Design
 from accel.design.section import Section
 from accel.design.sharing import shareable
 from accel.design.supervision import Supervision
 from accel.isa.machine import MAX_ACTIONS
-
-Positive = Annotated[float, Field(gt=0)]
 
 MAX_WIDTH = 4096
 MAX_EPISODES = 100_000
@@ -105,6 +104,7 @@ class ControlDesign(Design):
     """An algorithm that controls a plant adds its own sections to these."""
 
     plant: Plant = Field(default_factory=Plant)
+    inputs: Inputs = Field(default_factory=Inputs)
     network: Sizes = Field(default_factory=Sizes)
     actuator: Actuator = Field(default_factory=Actuator)
     training: Training = Field(default_factory=Training)

@@ -29,7 +29,7 @@ def fit_to_plant(design: ControlDesign) -> tuple[ControlDesign, Scaling]:
 def confined(
     design: ControlDesign, actions: Actions, observations: Observations
 ) -> tuple[ControlDesign, Scaling]:
-    scaling = Scaling.of(design, actions, controller_of(design).discount)
+    scaling = Scaling.of(design, actions, controller_of(design).sample_discount)
     return scaling.confine(design), replace(scaling, observations=observations)
 
 

@@ -35,7 +35,7 @@ from accel.training.trainer import trainable
 
 # Written even at their defaults, because most users will want to change them.
 _ALWAYS_SHOWN = {"learning": {"schedule"}, "hardware": {"lanes", "word_bits"}}
-_FIRST_SECTIONS = ["algorithm", "plant", "network", "learning", "actuator", "training"]
+_FIRST_SECTIONS = ["algorithm", "plant", "inputs", "network", "learning", "actuator", "training"]
 # Steps that scoring, and each validation, should take at most.
 _SCORE_STEPS, _VALIDATION_STEPS = 100_000, 10_000
 _COMMENT_WIDTH = 96

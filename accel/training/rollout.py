@@ -30,7 +30,7 @@ class Rollout:
 
     def __init__(self, design: ControlDesign, scaling: Scaling, length: Length) -> None:
         self.design, self.scaling, self.length = design, scaling, length
-        self._discount = controller_of(design).discount
+        self._discount = controller_of(design).sample_discount
         self.plant = Environment(design)
 
     @classmethod

@@ -190,7 +190,9 @@ class _Trainer:
 
     def _as_shipped(self, kept: Values, design: ControlDesign) -> Episodes:
         """Run the scoring episodes on one chip in ``design``'s mode, left on throughout."""
-        chip = Model(controller_of(design).kernel(), self.job.seed, floating=self.job.floating)
+        chip = Model(
+            controller_of(design).whole_kernel(), self.job.seed, floating=self.job.floating
+        )
         stored = [
             buffer
             for buffer in self.kernel.stored()

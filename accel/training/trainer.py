@@ -103,7 +103,7 @@ def trainable(design: ControlDesign, floating: bool = False) -> tuple[ControlDes
     design, scaling = fit_to_plant(design)
     kernels = (
         learning_kernel(design),
-        checked(controller_of(controller_of(design).as_shipped()).kernel()),
+        checked(controller_of(controller_of(design).as_shipped()).whole_kernel()),
     )
     for kernel in () if floating else kernels:
         faithful(kernel)

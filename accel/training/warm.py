@@ -49,7 +49,7 @@ def fit_to_checkpoint(design: ControlDesign, path: str | Path) -> Fit:
 
 def learning_kernel(design: ControlDesign) -> Kernel:
     """Return the step that training runs, whatever ships."""
-    return checked(controller_of(design).in_mode("learn").kernel())
+    return checked(controller_of(design).in_mode("learn").whole_kernel())
 
 
 def deployed(design: ControlDesign, watch: dict[str, Any]) -> ControlDesign:
