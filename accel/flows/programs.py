@@ -21,7 +21,7 @@ def compile_variants(design: Design) -> dict[str, Program]:
 
 
 def _kernel(design: Design, variant: str) -> Kernel:
-    return faithful(checked(algorithm_of(algorithm_of(design).as_variant(variant)).kernel()))
+    return faithful(checked(algorithm_of(algorithm_of(design).as_variant(variant)).whole_kernel()))
 
 
 def _machine(design: Design, kernels: dict[str, Kernel]) -> Machine:
