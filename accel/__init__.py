@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from accel.design import Design as Design
     from accel.design import Section as Section
     from accel.design import load_design as load_design
+    from accel.flows.bundle.component import component as component
     from accel.flows.bundle.generate import generate as generate
     from accel.flows.bundle.stored import load_bundle as load_bundle
     from accel.flows.calibration.run import calibrate as calibrate
@@ -38,6 +39,7 @@ _HOMES = {
     "Design": "accel.design",
     "Section": "accel.design",
     "calibrate": "accel.flows.calibration.run",
+    "component": "accel.flows.bundle.component",
     "cost": "accel.flows.costing",
     "doctor": "accel.flows.health",
     "estimate": "accel.flows.synthesis.estimate",

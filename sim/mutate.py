@@ -47,7 +47,7 @@ _OPERATORS = {
         lambda text: f"{int(text, 16) ^ 1:0{len(text)}x}",
     ),
 }
-_ASSIGNMENT = re.compile(r" *(?:assign \S+ +=|\S+ +<=) (.*);$")
+_ASSIGNMENT = re.compile(r" *(?:assign \S+ +=|localparam .* =|\S+ +<=) (.*);$")
 _CONDITION = re.compile(r" *(?:end else )?if \((.*)\)(?: begin)?$")
 
 

@@ -70,10 +70,10 @@ def test_a_planted_fault_exits_1_with_a_waveform_and_a_replay_that_fails_alike(p
 
 def test_a_weight_that_goes_wrong_unseen_is_traced_to_its_step(planted):
     # The last bit of a weight flips as the third step ends. That step is known by its state.
-    target, word = Target.of(DESIGN), "core_unit.lane_0_unit.weight_memory[0]"
+    target, word = Target.of(DESIGN), "core_unit.lane_0_unit.weight_memory.words[0]"
     kernel = target.program.kernel
     *_, third = islice(random_samples(kernel.state.columns, seed=0), 3)
-    state = f"core_unit.scalar_unit_unit.a_memory[{target.program.address(kernel.state)}]"
+    state = f"core_unit.scalar_unit_unit.a_memory.words[{target.program.address(kernel.state)}]"
     statement = f"""always @(posedge core_unit.busy)
           if ($signed({state}) == {kernel.format.to_words(third.state[0])}) begin
             @(negedge core_unit.busy) {word} = {word} ^ 1;

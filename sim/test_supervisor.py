@@ -92,7 +92,7 @@ def test_a_fault_that_only_learning_meets_fails_a_quiet_bundle(tmp_path):
     quiet = tiny(BRISK | {"deploy.usual_cost": 2.0})
     verilog = accel.generate(quiet, tmp_path / "ip").verilog
     # It undoes small changes alone, so the image still loads, and whole copies still work.
-    word = "core_unit.lane_0_unit.weight_memory[0]"
+    word = "core_unit.lane_0_unit.weight_memory.words[0]"
     fault = f"""always @(posedge core_unit.busy) begin
           kept = {word};
           @(negedge core_unit.busy) if ({word}[15:9] == kept[15:9]) {word} = kept;

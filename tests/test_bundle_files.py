@@ -15,7 +15,7 @@ from accel.flows.verification.agreement import check_files
 from tests.bundles import ADAPT, STANDALONE, read, rewrite, tiny
 
 NUMBER = r"(?<![\w.])(?:0x[0-9A-F]+|\d+)"
-BUILT_IN_WORD = r"(?m)^\s*\w+ *\[\d+\] *= *\d+'[hd][0-9a-f]+(?=;)"
+BUILT_IN_WORD = r"(?m)^\s*(?:words\[\d+\] |[\w']+: read_word <)= \d+'[hd][0-9a-f]+(?=;)"
 
 
 @pytest.fixture(scope="module")

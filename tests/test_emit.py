@@ -12,7 +12,7 @@ import pyslang
 import pytest
 from amaranth import Cat, Const, Module, Mux, Shape, Signal
 from amaranth.back import rtlil
-from amaranth.lib import wiring
+from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 import accel
@@ -22,7 +22,9 @@ from accel.hw.emit import verilog as emitter
 from accel.hw.emit.modules import top_ports, write_modules
 from accel.hw.emit.verilog import emit_verilog
 from accel.hw.shell.top import Top
+from accel.isa.codes import Op
 from accel.isa.format import Format
+from accel.isa.instruction import code_bits
 from accel.support.tools import find_tool
 from tests.equivalence import proven_equivalent
 
@@ -206,6 +208,73 @@ def test_the_cache_key_covers_every_source_of_the_hardware(tmp_path, monkeypatch
 @pytest.fixture(scope="module", params=[[], ALONE], ids=["plain", "standalone"])
 def verilog(request):
     return Target.of(accel.load_design(SMALL, request.param)).verilog()
+
+
+def test_each_memory_is_a_module_and_no_table_is_in_an_initial_block(verilog):
+    modules = dict(re.findall(r"(?ms)^module (\w+) (.*?)^endmodule", verilog))
+    arrays = [name for name, text in modules.items() if re.search(r"reg .*:0\];", text)]
+    assert len(arrays) > 3 and all("_unit (" not in modules[name] for name in arrays)
+    assert all(f"`ifndef EXTERNAL_{name}\n" in verilog for name in arrays)
+    assert ("words[1] = " in verilog) == ("it is for an FPGA" in verilog)
+
+
+def test_it_reads_like_written_verilog(verilog):
+    assert verilog.isascii()
+    assert not re.findall(r"(?m)^(?!//).*\nmodule (\w+)", verilog), "these have no comment"
+    assert "== OP_HALT" in verilog and "== SPACE_WEIGHT" in verilog
+    assert not re.findall(r"\w*(?:_op|_space|function\w*) [=!]= \d.*", verilog)
+
+
+class Documented(wiring.Component):
+    """Counts µs.
+
+    Members
+    -------
+    go_*, op : In
+        Say ``when``.
+    done : Out(1)
+    """
+
+    go_up: In(1)
+    op: In(Op)
+    done: Out(1)
+
+    def elaborate(self, platform):
+        m, later = Module(), Signal(len(self.op))
+        m.d.sync += [later.eq(Mux(self.go_up, self.op, Op.HALT)), self.done.eq(later == 0)]
+        return m
+
+
+def test_comments_and_codes_come_from_the_component():
+    text = write_modules(Documented(), "one")
+    assert text.startswith("// Counts us.\nmodule one_top (\n  // Say when.\n  input wire go_up,")
+    assert f"OP_HALT = {code_bits(Op)}'h{Op.HALT:x};" in text and ": OP_HALT;" in text
+
+
+class Stores(wiring.Component):
+    """A table, and a RAM with a clocked and an unclocked read port."""
+
+    def __init__(self, rows):
+        self._rows = rows
+        super().__init__({"at": In(2), "word": In(3), "enable": In(1), "found": Out(9)})
+
+    def elaborate(self, platform):
+        m, rows = Module(), self._rows
+        m.submodules.table = table = memory.Memory(shape=3, depth=4, init=[5, 0, 7, 2])
+        m.submodules.store = store = memory.Memory(shape=3, depth=rows, init=[6])
+        writer, readers = store.write_port(), [table.read_port(), store.read_port()]
+        m.d.comb += [writer.addr.eq(self.word), writer.data.eq(self.word + self.at)]
+        m.d.comb += [port.en.eq(self.enable) for port in (writer, *readers)]
+        readers.append(store.read_port(domain="comb"))
+        m.d.comb += [port.addr.eq(self.at) for port in readers]
+        m.d.comb += self.found.eq(Cat(port.data for port in readers))
+        return m
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_memories_keep_their_meaning(rows, tmp_path):
+    verilog = write_modules(Stores(rows), "stores")
+    assert proven_equivalent(Stores(rows), verilog, "stores_top", tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,8 @@ _FILES = (
 )
 _MODEL = "_model.json"
 _SIGNS = (MANIFEST, "_top.v", "_image.json", "_image.c")
-_TABLE_ROW = re.compile(rb"^\s*(\w+) *\[(\d+)\] *= *(\d+'\w+);", re.MULTILINE)
+# A word that a RAM holds from power-up, or a row of a table.
+_TABLE_ROW = re.compile(rb"^\s*(\w+ *\[\d+\] *|[\w']+: *\w+ *<)= *(\d+'\w+);", re.MULTILINE)
 
 
 class BundleError(AccelError):
@@ -156,14 +158,19 @@ def read_bundle(path: Path, *, any_verilog: bool = False) -> StoredBundle:
 
 
 def verilog_tables(verilog: bytes) -> dict[str, str]:
-    """Return a digest of the words that each memory holds from power-up, by its name.
+    """Return a digest of the words that each memory holds from power-up, by its module's name.
 
     The bus reads back neither the program nor every copy of a scalar, so only this covers them.
     """
-    rows: dict[str, list[bytes]] = {}
-    for name, index, word in _TABLE_ROW.findall(verilog):
-        rows.setdefault(name.decode(), []).extend((index, word))
-    return {name: digest(b" ".join(words)) for name, words in rows.items()}
+    _, *parts = re.split(rb"(?m)^module +(\w+)", verilog)
+    rows = {
+        name: _TABLE_ROW.findall(text) for name, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+    return {
+        name.decode(): digest(b"".join(chain(*each)).replace(b" ", b""))
+        for name, each in rows.items()
+        if each
+    }
 
 
 @contextmanager

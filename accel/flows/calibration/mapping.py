@@ -22,7 +22,7 @@ _SCRIPT = """\
 read_liberty -lib -ignore_miss_func cells.lib
 read_verilog top.v
 hierarchy -top {top}
-proc -norom
+proc
 opt -nosdff -nodffe
 wreduce
 peepopt

@@ -5,14 +5,17 @@ stands. The one exception, arithmetic that leaves Verilog to extend its operands
 whole right side of an assignment.
 """
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from amaranth.hdl import _nir
 
-from accel.hw.emit.wires import Nets, Wire, Wires
+from accel.hw.emit.codes import Codes
+from accel.hw.emit.text import bit_range, constant
+from accel.hw.emit.wires import Nets, Wire, Wires, cell_nets
 
 # The low bits of these depend only on the low bits of their operands. "m" is a multiplexer.
 _NARROWABLE = {"+", "-", "*", "~", "&", "|", "^", "m"}
@@ -46,7 +49,10 @@ class Logic:
     value that the module reads.
     """
 
-    def __init__(self, netlist: Any, module: Any, wires: Wires, reads: Iterable[Nets]) -> None:
+    def __init__(
+        self, netlist: Any, module: Any, wires: Wires, reads: Iterable[Nets], codes: Codes
+    ) -> None:
+        self._codes, self._named_codes = codes, dict[str, Nets]()
         self._cells, self._own_cells, self._wires = netlist.cells, set(module.cells), wires
         self._undriven: list[Wire] = []
         self._fields: dict[Nets, Wire] = {}
@@ -65,7 +71,13 @@ class Logic:
             if readers[at] == 1 and not wires.spans(at) and operands <= _MOST_FOLDED_OPERANDS:
                 self._folded[at] = operands
 
-    def value(self, nets: Nets) -> Expression:
+    def value(self, nets: Nets, beside: Nets = ()) -> Expression:
+        """``beside`` is what the value is compared with or given to, which may name a constant."""
+        may_be_code = len(beside) == len(nets) and all(net.is_const for net in nets)
+        if may_be_code and (code := self._codes.code(_number(nets), beside)) is not None:
+            name = f"{type(code).__name__}_{code.name}".upper()
+            self._named_codes[name] = nets
+            return Expression(name)
         parts = []
         for part, copies in groupby(map(self._run, self._runs(nets))):
             count = len(list(copies))
@@ -85,7 +97,9 @@ class Logic:
         if match == _ONE:
             return None
         tests = [
-            self.value(nets) if wanted == (_ONE,) else self._operator("==", 1, (nets, wanted))
+            self.value(nets)
+            if wanted == (_ONE,)
+            else self._operator("==", (match,), (nets, wanted))
             for nets, wanted in comparisons(self._cells[match.cell])
         ]
         return _joined("|", tests or [self.value((_ZERO,))])
@@ -98,6 +112,15 @@ class Logic:
             found[wire] = f"assign {wire.name} = {self._source(wire).text};"
         return [found[wire] for wire in sorted(found, key=lambda wire: wire.nets[::-1])]
 
+    def parameters(self, statements: Iterable[str]) -> list[str]:
+        """Return the declarations of the codes that ``statements`` name."""
+        used = self._named_codes.keys() & set(re.findall(r"\w+", " ".join(statements)))
+        return [
+            f"localparam {bit_range(len(nets))}{name} = {constant(_number(nets), len(nets))};"
+            for name, nets in sorted(self._named_codes.items())
+            if name in used
+        ]
+
     def _runs(self, nets: Nets) -> list[Nets]:
         """Split a value into constants, and consecutive bits of one source."""
 
@@ -109,12 +132,12 @@ class Logic:
 
     def _run(self, run: Nets) -> Expression:
         if run[0].is_const:
-            return Expression(constant(sum(net << at for at, net in enumerate(run)), len(run)))
+            return Expression(constant(_number(run), len(run)))
         at = run[0].cell
         if run[0] not in self._wires.homes:
             cell = self._cells[at]
             if at in self._folded and run == self._outputs(at, len(run)):
-                return self._operator(cell.operator, len(run), cell.inputs)
+                return self._operator(cell.operator, run, cell.inputs)
             named_bits = (span[-1].bit + 1 for span in self._wires.spans(at))
             self._declare(self._outputs(at, max([self._read_bits[at], *named_bits])))
         wire = self._wires.homes[run[0]]
@@ -170,15 +193,15 @@ class Logic:
             return _joined(">>", [self.value(padded), offset])
         if cell.operator in ("+", "-", "*") and len(cell.inputs) == 2:
             return self._arithmetic(cell.operator, [nets[:width] for nets in cell.inputs])
-        return self._operator(cell.operator, width, cell.inputs)
+        return self._operator(cell.operator, wire.nets, cell.inputs)
 
     def _chosen(self, piece: Nets, cell: Any) -> Expression:
         """Return the last active assignment to one of an assignment list's pieces."""
         low, high = piece[0].bit, piece[-1].bit + 1
-        chosen = self.value(cell.default[low:high])
+        chosen = self.value(cell.default[low:high], piece)
         for each in cell.assignments:
             if each.start <= low < each.start + len(each.value):
-                value = self.value(each.value[low - each.start : high - each.start])
+                value = self.value(each.value[low - each.start : high - each.start], piece)
                 tests = list(self._conditions(each.cond))
                 chosen = _choice(_joined("&", tests), value, chosen) if tests else value
         return chosen
@@ -203,11 +226,13 @@ class Logic:
             trimmed.append(self.value(nets))
         return _joined(operator, map(_signed if is_signed else _unsigned, trimmed))
 
-    def _operator(self, operator: str, width: int, inputs: Iterable[Nets]) -> Expression:
+    def _operator(self, operator: str, result: Nets, inputs: Sequence[Nets]) -> Expression:
+        width = len(result)
         if operator in _NARROWABLE:
             inputs = [nets[:width] for nets in inputs]
         nothing = (_ONE if operator == "r&" else _ZERO,)
-        first, *others = (self.value(nets or nothing) for nets in inputs)
+        besides = inputs[::-1] if operator.lstrip("us") in _COMPARISONS else [result] * len(inputs)
+        first, *others = map(self.value, (nets or nothing for nets in inputs), besides)
         if operator == "m":
             return _choice(first, *others)
         if operator in _REDUCTIONS:
@@ -223,12 +248,8 @@ class Logic:
         return _joined(symbol, map(_signed, operands) if operator[0] == "s" else operands)
 
 
-def cell_nets(at: int, width: int) -> Nets:
-    return tuple(_nir.Net.from_cell(at, bit) for bit in range(width))
-
-
-def constant(value: int, width: int) -> str:
-    return f"{width}'h{value % (1 << width):x}"
+def _number(nets: Nets) -> int:
+    return sum(net << at for at, net in enumerate(nets))
 
 
 def comparisons(matches: Any) -> Iterator[tuple[Nets, Nets]]:

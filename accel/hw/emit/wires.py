@@ -5,12 +5,18 @@ operator, a register, a memory port) are consecutive, and any number of signals 
 """
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from amaranth.hdl import _nir
+
+from accel.hw.emit.text import bit_range
+
 Nets = tuple[Any, ...]
 """A value, from bit 0 up."""
+Ports = dict[str, tuple[str, Nets]]
+"""Each port's direction and nets, by its name."""
 
 # Those of Verilog and SystemVerilog that make likely names. The tests compile both languages.
 _KEYWORDS = re.compile(
@@ -41,19 +47,23 @@ class Wire:
 class Wires:
     """Declares wires, each under the first name that the design gave to its nets.
 
-    ``ports`` maps each port's name to its direction and nets. ``labels`` holds the design's names
-    for signals and for the fields of structs.
+    ``labels`` holds the design's names for signals and for the fields of structs. ``member_name``
+    may give a better one for a port's direction and nets.
     """
 
-    def __init__(self, netlist: Any, module: Any) -> None:
+    def __init__(
+        self, netlist: Any, module: Any, member_name: Callable[[str, Nets], str | None]
+    ) -> None:
         self.labels = _labels(netlist, module)
         self.declared: dict[str, Wire] = {}
         self.homes: dict[Any, Wire] = {}
         """The wire that carries each net from its source."""
-        self.ports: dict[str, tuple[str, Nets]] = {}
+        self.ports: Ports = {}
         self._taken: set[str] = set()
         self._outputs: dict[Nets, str] = {}
         for name, (nets, flow) in module.ports.items():
+            if module.parent is not None:
+                name = member_name(flow.value, nets) or name
             port = self.reserve(self._describe(nets) if name.startswith("port$") else name)
             self.ports[port] = flow.value, nets
             if flow.value == "input":
@@ -94,8 +104,8 @@ class Wires:
         return f"{self.labels.get(min(holders, key=len, default=()), 'unnamed')}_bits"
 
 
-def bit_range(width: int) -> str:
-    return f"[{width - 1}:0] " * (width > 1)
+def cell_nets(at: int, width: int, start: int = 0) -> Nets:
+    return tuple(_nir.Net.from_cell(at, start + bit) for bit in range(width))
 
 
 def _unused(wanted: str, taken: Container[str]) -> str:

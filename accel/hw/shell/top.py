@@ -45,8 +45,7 @@ class Top(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         build, machine = self._build, self._build.machine
-        m.domains.sync = sync = ClockDomain()
-        m.d.comb += [sync.clk.eq(self.clk), sync.rst.eq(~self.rst_n)]
+        self._clock(m)
         m.submodules.axi = axi = AxiLite(address_bits(machine))
         m.submodules.core = core = Core(machine, self._preload())
         m.submodules.host = host = Host(build, core.signature)
@@ -77,6 +76,11 @@ class Top(wiring.Component):
                 self.overrun.eq(host.events.overrun),
             ]
         return m
+
+    def _clock(self, m: Module) -> None:
+        """Join ``clk`` and ``rst_n`` to the ``sync`` domain."""
+        m.domains.sync = sync = ClockDomain()
+        m.d.comb += [sync.clk.eq(self.clk), sync.rst.eq(~self.rst_n)]
 
     def _low_in_reset(self, valid: Value) -> Value:
         """AXI wants this throughout reset, and a register would fall only at the first edge."""
