@@ -65,6 +65,8 @@ def start_bench(
         "GPI_USERS": f"{library};{config.pygpi_entry_point()}",
         # cocotbext-axi still uses calls that cocotb 2 deprecates, and would fill the log.
         "PYTHONWARNINGS": "ignore::DeprecationWarning",
+        # cocotb has pytest rewrite assertions, which would import every plugin that is installed.
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
     }

@@ -3,24 +3,25 @@
 The driver, the model and the plant stay in the process that asked, so they are the same code for
 every simulator, and a simulator that crashes or hangs cannot take them with it. Simulated time
 stands still between requests.
+
+Its bus manager is the least that will do, for speed. ``accel regress`` uses cocotbext-axi's.
 """
 
+import itertools
 import json
-import logging
 import os
 import socket
-import struct
 from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
 from cocotb.simtime import get_sim_time
-from cocotb.triggers import ClockCycles, First, RisingEdge, SimTimeoutError, Timer, with_timeout
-from cocotbext.axi import AxiLiteBus, AxiLiteMaster
+from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 
 from accel.flows.verification.protocol import CLOCK_NS, SOCKET_VARIABLE, WORD_TIMEOUT_CYCLES
 
-_HEARTBEAT_CYCLES = 200
+_HEARTBEAT_CYCLES = 2 * WORD_TIMEOUT_CYCLES
+_AXI_INPUTS = "awaddr awvalid wdata wstrb wvalid bready araddr arvalid rready"
 _AXI_OUTPUTS = "awready wready bvalid bresp arready rvalid rresp rdata"
 _OUTPUTS = ("irq", "action", "action_valid", *(f"s_axi_{name}" for name in _AXI_OUTPUTS.split()))
 _STREAM_OUTPUTS = ("s_axis_tready", "m_axis_tdata", "m_axis_tvalid", "fault", "overrun")
@@ -32,30 +33,60 @@ class _Manager:
         self._dut = dut
         self._outputs = {name: dut[name] for name in _OUTPUTS}
         self._outputs |= {name: dut[name] for name in _STREAM_OUTPUTS if hasattr(dut, name)}
-        logging.getLogger(f"cocotb.{dut._name}.s_axi").setLevel(logging.ERROR)
+        self._axi = {name: dut[f"s_axi_{name}"] for name in f"{_AXI_INPUTS} {_AXI_OUTPUTS}".split()}
+        self._edge = RisingEdge(dut.clk)
+        self.under_way: list[str] = []
+        """Names the word being transferred. Each word has a new list."""
         dut.rst_n.value = 0
+        for name in _AXI_INPUTS.split():
+            self._axi[name].value = 0
         for name in _STREAM_INPUTS:
             if hasattr(dut, name):
                 dut[name].value = 0
-        bus = AxiLiteBus.from_prefix(dut, "s_axi")
-        self._axi = AxiLiteMaster(bus, dut.clk, dut.rst_n, reset_active_level=False)
         Clock(dut.clk, CLOCK_NS, unit="ns", impl="gpi").start(start_high=False)
 
     async def reset(self) -> None:
         self._dut.rst_n.value = 0
         await ClockCycles(self._dut.clk, 1)
         self._dut.rst_n.value = 1
-        await RisingEdge(self._dut.clk)
+        await self._edge
 
-    async def read(self, address: int, count: int) -> tuple[int, tuple[int, ...]]:
-        self._lend_bus(False)
-        reply = await _in_time(self._axi.read(address, 4 * count), count)
-        return reply.resp, struct.unpack(f"<{count}I", reply.data)
+    async def read(self, address: int, count: int) -> tuple[int, list[int]]:
+        """Return the worst response, and the words."""
+        axi, worst, words = self._axi, 0, []
+        axi["rready"].value = 1
+        for at in range(address, address + 4 * count, 4):
+            axi["araddr"].value = at
+            worst = max(worst, await self._transfer(f"read at {at:#x}", ["ar"], "r"))
+            words.append(int(axi["rdata"].value))
+        return worst, words
 
     async def write(self, address: int, words: list[int]) -> int:
-        self._lend_bus(False)
-        data = struct.pack(f"<{len(words)}I", *words)
-        return (await _in_time(self._axi.write(address, data), len(words))).resp
+        axi, worst = self._axi, 0
+        axi["bready"].value, axi["wstrb"].value = 1, 0b1111
+        for at, word in zip(itertools.count(address, 4), words):
+            axi["awaddr"].value, axi["wdata"].value = at, word
+            worst = max(worst, await self._transfer(f"write at {at:#x}", ["aw", "w"], "b"))
+        return worst
+
+    async def _transfer(self, name: str, channels: list[str], reply: str) -> int:
+        """Offer a word on ``channels``. Return the response, at the edge that takes it."""
+        axi, valid, self.under_way = self._axi, self._axi[f"{reply}valid"], [name]
+        for channel in channels:
+            axi[f"{channel}valid"].value = 1
+        while channels:
+            await self._edge
+            for taken in [each for each in channels if int(axi[f"{each}ready"].value)]:
+                axi[f"{taken}valid"].value = 0
+                channels.remove(taken)
+        while True:
+            # Python sleeps through the cycles in between.
+            if not int(valid.value):
+                await valid.value_change
+            await self._edge
+            if int(valid.value):
+                self.under_way = []
+                return int(axi[f"{reply}resp"].value)
 
     async def wait_irq(self, timeout_cycles: int) -> bool:
         irq = self._dut.irq
@@ -67,24 +98,15 @@ class _Manager:
         return int(self._dut.action.value)
 
     async def tick(self, inputs: dict[str, int], cycles: int, until: str | None) -> dict[str, int]:
-        if any(name.startswith("s_axi_") for name in inputs):
-            self._lend_bus(True)
         for name, value in inputs.items():
             self._dut[name].value = value
         for _ in range(cycles):
-            await RisingEdge(self._dut.clk)
+            await self._edge
             if until and self._outputs[until].value != 0:
                 break
         if self.unknown():
             return {}
         return {name: int(port.value) for name, port in self._outputs.items()}
-
-    def _lend_bus(self, lent: bool) -> None:
-        """Hold cocotbext-axi's manager in reset while the caller drives its pins."""
-        writer, reader = self._axi.write_if, self._axi.read_if
-        channels = writer.aw_channel, writer.w_channel, writer.b_channel
-        for part in (writer, reader, *channels, reader.ar_channel, reader.r_channel):
-            part.assert_reset(lent)
 
     async def cycles(self) -> int:
         return int(get_sim_time("ns")) // CLOCK_NS
@@ -97,10 +119,6 @@ class _Manager:
         return None
 
 
-async def _in_time(transfer: Any, words: int) -> Any:
-    return await with_timeout(transfer, words * WORD_TIMEOUT_CYCLES * CLOCK_NS, "ns")
-
-
 @cocotb.test()
 async def serve(dut: Any) -> None:
     """Answer each JSON line ``[method, *arguments]`` with a ``result`` or a ``failure``."""
@@ -111,7 +129,10 @@ async def serve(dut: Any) -> None:
 
     async def heartbeat() -> None:
         while True:
+            word = manager.under_way
             await Timer(_HEARTBEAT_CYCLES * CLOCK_NS, "ns")
+            if word and word is manager.under_way:
+                return send(failure=manager.unknown() or f"the bus hung in a {word[0]}")
             send()
 
     try:
@@ -126,11 +147,9 @@ async def serve(dut: Any) -> None:
             if manager.unknown():
                 break
             send(result=result)
-    except SimTimeoutError:
-        send(failure=manager.unknown() or f"the bus hung in a {method} at {arguments[0]:#x}")
     except KeyError as error:
         send(failure=f"the top module lacks a port: {error}")
     finally:
-        # Also reached when an X stops the bus manager, which cancels this test.
+        # Also reached when the bus manager meets an X.
         if unknown := manager.unknown():
             send(failure=unknown)
