@@ -9,11 +9,13 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from accel import AccelError, load_design
+from accel import AccelError, init, load_design
+from accel.design.scaling import Scaling
 from accel.plants import BallBeam, CartPole, ClosedLoop, DcMotor, Linear, TripleLink, dynamics
 from accel.plants import probe as probing
 from accel.plants.builtin import BUILT_IN
 from accel.plants.environment import Environment
+from accel.plants.length import find_length
 
 FILE = Path(__file__).parent / "learning_plants.py"
 
@@ -203,3 +205,37 @@ def test_probe_follows_a_change_of_units(state_unit, action_unit):
         )
 
     assert scales(state_unit, action_unit) == pytest.approx(scales(1.0, 1.0), rel=0.05)
+
+
+class Shift(gymnasium.Env):
+    """It ends late, by a count of steps, by a sum of seconds or by a clock that is hidden."""
+
+    observation_space = action_space = gymnasium.spaces.Box(-1.0, 1.0, (1,), np.float64)
+
+    def __init__(self, clock="none"):
+        self.clock, self.moved = clock, 0.0
+
+    def reset(self, *, seed=None, options=None):
+        self.time = {"steps": 0, "seconds": 0.0, "hidden": [0]}.get(self.clock)
+        return np.zeros(1), {}
+
+    def step(self, action):
+        self.moved = float(action[0])
+        if self.time is not None:
+            self.time += [0] if self.clock == "hidden" else 1
+        age = len(self.time) - 1 if self.clock == "hidden" else self.time
+        return action, 0.0, age == 3500, False, {}
+
+
+@pytest.mark.parametrize("clock", ["steps", "seconds", "hidden", "none"])
+def test_only_a_plant_with_no_clock_is_soon_taken_to_be_endless(clock):
+    keys = {"plant.name": f"{__file__}:Shift", "plant.options": {"clock": clock}}
+    with Environment(load_design("cartpole", keys)) as plant:
+        length = find_length(plant, Scaling.plain(1, 1))
+        assert length.endless if clock == "none" else length.steps == 3500
+        assert plant.next_seed == (1 if clock == "none" else 3)
+
+
+def test_a_task_whose_steps_all_cost_the_same_keeps_that_cost(tmp_path):
+    plant = init(tmp_path / "car.toml", "gym:MountainCar-v0").plant
+    assert (-1 - plant.reward_offset) / plant.reward_scale == -0.1

@@ -4,12 +4,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
 from accel.algorithms.protocol import Algorithm
 from accel.design import ControlDesign, Design, with_settings
+from accel.design.because import Because as Because
 from accel.design.control import MAX_WIDTH
 from accel.design.inputs import Forming
 from accel.design.scaling import Actions, Fit, Scaling
@@ -26,13 +27,6 @@ if TYPE_CHECKING:
     from accel.training.results import Run, Training
 
 C = TypeVar("C", bound=ControlDesign)
-
-
-class Because(NamedTuple):
-    """A value in a recipe, with the reason that ``init`` writes above its key."""
-
-    value: Any
-    reason: str
 
 
 class Controller(Algorithm[C]):

@@ -75,6 +75,12 @@ class Environment:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def observation_bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each state, as the plant states them."""
+        flat: Any = gymnasium.spaces.flatten_space(self.env.observation_space)
+        return flat.low.astype(np.float64), flat.high.astype(np.float64)
+
     def _spaces(self) -> tuple[int, Observations, Actions]:
         observed, taken = self.env.observation_space, self.env.action_space
         whole = Observations(tuple(self._parts(observed, ())))

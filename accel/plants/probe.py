@@ -24,7 +24,7 @@ from accel.plants.survey import length_and_gains
 from accel.plants.traces import Policy, Trace, noise, record
 from accel.support.progress import progress
 
-Kind = Literal["regulator", "balance", "nonlinear"]
+Kind = Literal["regulator", "balance", "sparse", "nonlinear"]
 
 _EARLY_STEPS = 200
 _WHOLE_EPISODES, _WHOLE_STEPS = 10, 24_000
@@ -32,6 +32,7 @@ _WHOLE_EPISODES, _WHOLE_STEPS = 10, 24_000
 _WATCHED_STEPS = 8000
 # A late state this many times its scale would soon have a training episode cut off.
 _LATE_REACH = 2.0
+_SPARSE_HORIZON, _SPARSE_STEPS = 100, 1000
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Findings:
     """What a probe saw."""
 
     kind: Kind
-    """`balance` fails soon under random actions; of the rest, `regulator` is nearly linear."""
+    """`balance` fails soon under random actions, and in `sparse` every step costs the same. Of
+    the rest, `regulator` is nearly linear."""
     states: int
     actions: int
     horizon_steps: int
@@ -180,6 +182,9 @@ class _Probe:
         best = _best_reward(rewards)
         cost = float(np.abs(rewards - best).mean())
 
+        earned = np.concatenate([each.before_failure().rewards for each in wandering])
+        if best < 0 and not np.ptp(earned):
+            return _sparse(wandering, best, self.plant.observation_bounds)
         if is_nonlinear(inputs, following):
             offset, spread = _centre_and_spread(wandering)
             horizon = max(20, response)
@@ -313,6 +318,17 @@ class _Probe:
         return _View(
             "balance", horizon, 4 * horizon, offset, 0.65 * extent.max(axis=0), best, reward_scale
         )
+
+
+def _sparse(wandering: list[Trace], reward: float, bounds: tuple[Floats, Floats]) -> _View:
+    """Describe a plant whose steps all cost the same: all that counts is when an episode ends."""
+    offset, spread = _centre_and_spread(wandering)
+    # The goal lies beyond what noise reaches, so make room for bounds that are no formality.
+    farthest = np.abs(np.array(bounds) - offset).max(axis=0)
+    scale = np.maximum(2 * spread, np.where(farthest < 100 * spread, farthest / 8, 0))
+    # Values start near 0, so a cost that is left in draws the learner to where it has not been.
+    unit = -reward * _SPARSE_HORIZON / 10
+    return _View("sparse", _SPARSE_HORIZON, _SPARSE_STEPS, offset, scale, 0.0, unit)
 
 
 def _fails_soon(episodes: list[Trace]) -> bool:

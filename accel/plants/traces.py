@@ -55,7 +55,9 @@ def drive(plant: Environment, seed: int, steps: int, policy: Policy) -> Iterator
     step = Step(low, plant.reset(), 0.0, False, False)
     limit = _runaway_size(step.observation)
     for number in range(steps + 1):
-        size = np.abs(step.observation).max()
+        # The norm is quicker to find, and no less than the largest value.
+        if not (size := math.sqrt(step.observation.dot(step.observation))) <= limit:
+            size = np.abs(step.observation).max()
         if not (math.isfinite(size) and math.isfinite(step.reward)):
             raise plant.not_finite(step.observation, step.reward)
         yield step

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from accel.algorithms.controller import Because
 from accel.design import (
     ControlDesign,
     Design,
@@ -19,6 +18,7 @@ from accel.design import (
     preset_names,
     with_settings,
 )
+from accel.design.because import Because
 from accel.design.control import SCALING_KEYS
 from accel.design.load import PRESETS, Settings, build_design, split_setting
 from accel.design.schema import FORMAT_VERSION

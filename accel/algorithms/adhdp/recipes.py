@@ -24,6 +24,7 @@ class Recipe(NamedTuple):
 RECIPES: dict["Kind", Recipe] = {
     "regulator": Recipe(100_000, 4.0, 0.02, 0.007, 0.34, 0.22, 0.6, 1.3, 0.12),
     "balance": Recipe(100_000, 4.0, 0.045, 0.0025, 0.6, 0.16, 0.6, 1.6, 0.5),
+    "sparse": Recipe(100_000, 8.0, 0.02, 0.01, 1.0, 0.3, 1.0, 0.9, 1.4),
     "nonlinear": Recipe(100_000, 8.0, 0.02, 0.035, 1.0, 0.3, 1.0, 0.9, 1.4),
 }
 
