@@ -34,7 +34,9 @@ def _row(name, field):
         if hasattr(rule, key)
     ]
     default = field.get_default(call_default_factory=True)
-    shown = "unset" if default is None else f"`{json.dumps(default)}`"
+    shown = "needed" if field.is_required() else "unset"
+    if not field.is_required() and default is not None:
+        shown = f"`{json.dumps(default)}`"
     meaning = " ".join(field.description.split()).replace("|", r"\|")
     return f"| `{name}` | {', '.join([_kind(field.annotation), *bounds])} | {shown} | {meaning} |"
 

@@ -266,6 +266,7 @@ module accel_axi (
   // One pulse of valid for each request, at least a cycle after it.
   input wire [34:0] reply
 );
+  localparam [1:0] RESPONSE_OKAY = 2'h0;
   wire [1:0] reply_response;
   wire reply_valid;
   wire [31:0] reply_word;
@@ -310,7 +311,7 @@ module accel_axi (
       serving <= 1'h0;
       bvalid <= 1'h0;
       rvalid <= 1'h0;
-      bresp <= 2'h0;
+      bresp <= RESPONSE_OKAY;
       rdata <= 32'h0;
     end
   end
@@ -376,6 +377,9 @@ module accel_bank (
   // Bits of read_word. The end of a slow write, and of a slow read.
   input wire [23:0] read_word_bits
 );
+  localparam [1:0] RESPONSE_DECERR = 2'h3;
+  localparam [1:0] RESPONSE_OKAY = 2'h0;
+  localparam [1:0] RESPONSE_SLVERR = 2'h2;
   wire [12:0] address;
   wire control_stream;
   wire [31:0] core_counters_action_latency_cycles;
@@ -521,7 +525,7 @@ module accel_bank (
   assign core_counters_saturations = core_counters[607:576];
   assign core_counters_lost_updates = core_counters[639:608];
   assign reply_valid = (deciding & !defers) | served;
-  assign reply_response = (waiting | (request_write ? writable : readable)) ? 2'h0 : mapped ? 2'h2 : 2'h3;
+  assign reply_response = (waiting | (request_write ? writable : readable)) ? RESPONSE_OKAY : mapped ? RESPONSE_SLVERR : RESPONSE_DECERR;
   assign reply_word = n50[31:0] | n51;
   assign reply = { reply_word, reply_response, reply_valid };
   assign control_stream = control[1];
@@ -3945,12 +3949,13 @@ module accel_tanh_segments (
 endmodule
 `endif
 
-// One clock, and a synchronous active-low reset that leaves the memories as they are.
+// The accelerator: a core, and the bus that loads it and starts its steps.
 module accel_top (
-  // The clock, and any reset, which is synchronous.
+  // The one clock.
   input wire clk,
-
+  // Synchronous reset, active low. It leaves the memories as they are.
   input wire rst_n,
+  // AXI4-Lite, 32 bits wide.
   input wire [12:0] s_axi_awaddr,
   input wire s_axi_awvalid,
   input wire [31:0] s_axi_wdata,
@@ -3968,8 +3973,11 @@ module accel_top (
   output wire [31:0] s_axi_rdata,
   output wire [1:0] s_axi_rresp,
   output wire s_axi_rvalid,
+  // High while an enabled event is set.
   output wire irq,
+  // One signed word for each action, the first at bit 0. It is the rest action in reset.
   output wire [23:0] action,
+  // High for one cycle with each new action.
   output reg action_valid
 );
   wire abort;

@@ -1,9 +1,11 @@
 """The section that describes how the accelerator meets the rest of the chip."""
 
 import re
+from typing import Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
+from accel.design.converters import Converters, Reward
 from accel.design.section import Section
 
 
@@ -15,7 +17,10 @@ class Interface(Section):
     stream: bool = False
     """Add AXI4-Stream ports: samples in, actions out."""
     standalone: bool = False
-    """Build the program and the weights in, to run with no processor. Implies `stream`."""
+    """Build the program and the weights in, to run with no processor. Implies `stream`,
+    unless there are converters."""
+    converters: Converters | None = None
+    reward: Reward | None = None
 
     @property
     def top(self) -> str:
@@ -23,7 +28,16 @@ class Interface(Section):
 
     @property
     def streams(self) -> bool:
-        return self.stream or self.standalone
+        """Whether samples can come past the bus: from the stream port, or from the converters."""
+        return self.stream or self.standalone or self.converters is not None
+
+    @model_validator(mode="after")
+    def _check_converters(self) -> Self:
+        if self.converters and self.stream:
+            raise ValueError("converters take the place of the stream port; remove one of them")
+        if self.reward and not self.converters:
+            raise ValueError("only a chip with [interface.converters] computes [interface.reward]")
+        return self
 
     @field_validator("prefix")
     @classmethod

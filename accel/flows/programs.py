@@ -1,27 +1,65 @@
 """Compiling a design's kernels for the machine that it builds."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
 from accel.compiler import Program, compile_kernel, size_machine
 from accel.design import Design, algorithm_of
+from accel.design.loop import Loop
+from accel.design.scaling import Fit
+from accel.isa.codes import Op
 from accel.isa.machine import Machine
 from accel.kernels import Kernel, checked, faithful
+from accel.kernels.converters import PHASE, with_converters
+from accel.kernels.ir import Path
 
 
-def compile_design(design: Design) -> Program:
-    """Compile ``design`` as it stands. Fitting it to its plant comes first."""
+def compile_design(design: Design, loop: Loop | None = None) -> Program:
+    """Compile ``design`` as it stands. Fitting it to its plant comes first.
+
+    ``loop`` is what :func:`loop_of` gave for it, if that is at hand.
+    """
     algorithm = algorithm_of(design)
-    kernels = {name: _kernel(design, name) for name in {algorithm.variant, algorithm.largest}}
+    kernels = _kernels(design, {algorithm.variant, algorithm.largest}, loop)
     return compile_kernel(kernels[algorithm.variant], _machine(design, kernels))
 
 
 def compile_variants(design: Design) -> dict[str, Program]:
     """Compile each variant of ``design``'s algorithm, to compare them on the one machine."""
-    kernels = {name: _kernel(design, name) for name in algorithm_of(design).variants}
+    kernels = _kernels(design, algorithm_of(design).variants)
     machine = _machine(design, kernels)
     return {name: compile_kernel(kernel, machine) for name, kernel in kernels.items()}
 
 
-def _kernel(design: Design, variant: str) -> Kernel:
-    return faithful(checked(algorithm_of(algorithm_of(design).as_variant(variant)).whole_kernel()))
+def loop_of(fit: Fit) -> Loop | None:
+    """Return the loop that a design with converters runs by itself."""
+    if fit.design.interface.converters is None:
+        return None
+    # Gymnasium is slow to import, and most designs do not need it here.
+    from accel.plants.objective import objective_of
+
+    return Loop.of(fit.design, fit.scaling, objective_of(fit.design, fit.scaling))
+
+
+def whole_path(program: Program, path: Path, steps: int) -> Path:
+    """Return the ``path`` of a training run, with the converters' stage added to each step."""
+    own = [each.phase != PHASE or each.op == Op.HALT for each in program.kernel.operations]
+    whole = np.array(program.path(0)) * steps
+    whole[:, own] = path
+    return Path(*whole)
+
+
+def _kernels(
+    design: Design, variants: Iterable[str], loop: Loop | None = None
+) -> dict[str, Kernel]:
+    algorithm, kernels = algorithm_of(design), {}
+    if design.interface.converters and loop is None:
+        loop = loop_of(algorithm.fit())
+    for name in variants:
+        kernel = faithful(checked(algorithm_of(algorithm.as_variant(name)).whole_kernel()))
+        kernels[name] = with_converters(kernel, loop) if loop else kernel
+    return kernels
 
 
 def _machine(design: Design, kernels: dict[str, Kernel]) -> Machine:

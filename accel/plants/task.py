@@ -50,7 +50,8 @@ class Task(gymnasium.Env[Floats, Floats]):
         cost = plant.cost or Cost()
         tracked = [float(name in keys.setpoints or not keys.setpoints) for name in outputs]
         q = tracked if cost.q is None else cost.q
-        self._q, self._r = _matrix("q", q, outputs), _matrix("r", cost.r, inputs)
+        self._q = weight_matrix("plant.cost.q", q, outputs)
+        self._r = weight_matrix("plant.cost.r", cost.r, inputs)
         if not (self._q.any() or self._r.any()):
             raise AccelError(
                 "plant.cost.q and r are all 0, so no controller is better than another"
@@ -144,16 +145,17 @@ def _ends(table: Mapping[str, float | list[float]], names: Sequence[str]) -> Flo
     return np.array([np.broadcast_to(table.get(name, 0.0), 2) for name in names]).reshape(-1, 2).T
 
 
-def _matrix(key: str, weights: Weights, names: Sequence[str]) -> Floats:
+def weight_matrix(key: str, weights: Weights, names: Sequence[str]) -> Floats:
+    """Return the symmetric matrix that the design's ``key`` gives for ``names``, or raise."""
     size, given = len(names), np.array(weights, object)
     ragged = any(isinstance(each, list) for each in given.flat)
     if ragged or given.shape not in ((), (size,), (size, size)):
         raise AccelError(
-            f"plant.cost.{key} must be one number, a list of {size} or a {size} × {size} matrix, "
+            f"{key} must be one number, a list of {size} or a {size} × {size} matrix, "
             f"for {', '.join(names):.200}; not {weights!r:.60}"
         )
     matrix = given.astype(np.float64) * (1 if given.ndim == 2 else np.eye(size))
     matrix = (matrix + matrix.T) / 2
     if np.linalg.eigvalsh(matrix)[0] < -1e-12 * np.abs(matrix).max():
-        raise AccelError(f"plant.cost.{key} must make no cost negative, as {weights!r:.60} does")
+        raise AccelError(f"{key} must make no cost negative, as {weights!r:.60} does")
     return matrix

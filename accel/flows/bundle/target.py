@@ -12,11 +12,14 @@ import numpy as np
 
 from accel.compiler import Program
 from accel.design import Design, algorithm_of
+from accel.design.loop import Loop
 from accel.design.scaling import Scaling
 from accel.flows.bundle.driver import IMAGE_FORMAT, Bus, Driver
 from accel.flows.bundle.shipment import Costs, Shipment, shown_meanings
-from accel.flows.programs import compile_design
+from accel.flows.bundle.wiring import converter_map, converter_rows, rows_of
+from accel.flows.programs import compile_design, loop_of
 from accel.hw.build import Build, Contents, SampleRows
+from accel.hw.converters import ConverterRows
 from accel.hw.emit.verilog import emit_verilog
 from accel.isa import registers
 from accel.isa.codes import Space
@@ -38,6 +41,7 @@ class Target:
     noise_state: int
     scaling: Scaling | None = None
     frozen: bool = False
+    loop: Loop | None = None
 
     @classmethod
     def of(
@@ -49,8 +53,9 @@ class Target:
         checkpoint: str | Path | None = None,
     ) -> "Target":
         """Start as ``Model(kernel, seed, worst_case=worst_case)`` does, or from trained weights."""
-        design, scaling, start = algorithm_of(design).fit(checkpoint)
-        program = compile_design(design)
+        design, scaling, start = fit = algorithm_of(design).fit(checkpoint)
+        loop = loop_of(fit)
+        program = compile_design(design, loop)
         kernel = program.kernel
         values = initial_values(kernel, seed, worst_case=worst_case) | start
         words = {
@@ -58,7 +63,7 @@ class Target:
             for buffer in kernel.stored()
         }
         frozen = design.deploy.mode == "frozen"
-        return cls(design, program, words, initial_noise_state(seed), scaling, frozen)
+        return cls(design, program, words, initial_noise_state(seed), scaling, frozen, loop)
 
     def starting_from(self, words: Mapping[str, Words], noise_state: int | None = None) -> "Target":
         """Return the same target with some buffers, and perhaps the noise state, replaced."""
@@ -92,12 +97,14 @@ class Target:
 
     @cached_property
     def build(self) -> Build:
-        interface, kernel = self.design.interface, self.program.kernel
+        interface, program, kernel = self.design.interface, self.program, self.program.kernel
         sample_rows = SampleRows(
-            state=self._rows(kernel.state),
-            reward=self.program.address(kernel.reward),
-            action=self._rows(kernel.action),
+            state=rows_of(program, kernel.state),
+            reward=program.address(kernel.reward),
+            action=rows_of(program, kernel.action),
         )
+        if self.loop:
+            sample_rows = converter_rows(self.design, program, self.loop)
         return Build(
             machine=self.program.machine,
             prefix=interface.prefix,
@@ -123,6 +130,7 @@ class Target:
             "word_bits": machine.format.word_bits,
             "frac_bits": machine.format.frac_bits,
             "stream": self.design.interface.streams,
+            **self._converters(),
             "worst_step_cycles": program.counts(program.worst_path)["cycles"],
             "fixed_cycles": sum(program.cycle_terms.values()),
             "cycle_terms": [
@@ -203,8 +211,11 @@ class Target:
             if nest[-1:] == (loop,)
         )
 
-    def _rows(self, view: View) -> range:
-        return range(self.program.address(view), self.program.address(view) + view.columns)
+    def _converters(self) -> dict[str, Any]:
+        rows = self.build.stream
+        if self.loop is None or not isinstance(rows, ConverterRows):
+            return {}
+        return {"converters": converter_map(rows, self.loop)}
 
     def _place(self, view: View) -> dict[str, Any]:
         name = view.buffer.space.name.lower()

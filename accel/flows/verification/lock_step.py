@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 from accel.flows.bundle.driver import DriverError
 from accel.flows.bundle.shipment import Shipment
@@ -12,7 +13,7 @@ from accel.flows.verification.builds import SimulationError
 from accel.flows.verification.forcing import Reached, forced_samples
 from accel.flows.verification.launch import WAVEFORMS
 from accel.flows.verification.ports import check_ports
-from accel.flows.verification.protocol import SimulatedBus
+from accel.flows.verification.protocol import SimulatedBus, WatchedBus
 from accel.flows.verification.result import Failure
 from accel.flows.verification.scoreboard import Mismatch, Scoreboard, Tally
 from accel.flows.verification.simulators import Simulator, open_bus
@@ -35,6 +36,10 @@ class Run:
     """After this many steps, a frozen image is made to learn."""
     ports: Tally | None = None
     """If given, forced steps and the port checks follow the steps, and are counted here."""
+    has_pins: bool = True
+    """A board has none in view, so it gets no port checks."""
+    idle_cycles: int = 0
+    """How long those may wait for a sample timer."""
     forced_steps: int = 0
     reached: Reached | None = None
     """By the steps and the forced steps."""
@@ -45,7 +50,7 @@ class Run:
 
     def drive(
         self,
-        bus: SimulatedBus,
+        bus: WatchedBus,
         source: Source,
         steps: int,
         memory_every: int = 1,
@@ -72,7 +77,9 @@ class Run:
                 board.tally, forcing = self.ports, True
                 self._force(board, first)
                 forcing, in_ports = False, True
-                check_ports(board, bus, first if self.built_in else None)
+                if self.has_pins:
+                    built_in = first if self.built_in else None
+                    check_ports(board, cast(SimulatedBus, bus), built_in, self.idle_cycles)
         except (Mismatch, SimulationError, DriverError) as error:
             failure = Failure.of(error, self.step)
             return replace(failure, in_forced_step=forcing, in_port_checks=in_ports)
@@ -125,6 +132,7 @@ class Run:
             built_in=self.built_in and not resumes,
             shipped_steps=self.shipped_steps,
             ports=Tally() if failure.in_port_checks else None,
+            idle_cycles=self.idle_cycles,
             step=before,
         )
         with tempfile.TemporaryDirectory(prefix="accel-") as scratch:

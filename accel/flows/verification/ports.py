@@ -9,6 +9,7 @@ import numpy as np
 
 from accel.flows.bundle.driver import BusError
 from accel.flows.bundle.shipment import Shipment
+from accel.flows.verification import converters
 from accel.flows.verification.builds import SimulationError
 from accel.flows.verification.protocol import WORD_TIMEOUT_CYCLES, SimulatedBus
 from accel.flows.verification.scoreboard import Scoreboard, signed_words
@@ -17,7 +18,7 @@ from accel.isa.sample import Sample, random_samples
 from accel.kernels.ir import Role
 
 _BUS_PORTS = ("clk", "rst_n", "s_axi_*", "irq", "action", "action_valid")
-_STREAM_PORTS = ("s_axis_*", "m_axis_*", "fault", "overrun")
+_STREAM_PORTS, _EVENT_PORTS = ("s_axis_*", "m_axis_*"), ("fault", "overrun")
 _OKAY, _SLVERR, _DECERR = 0, 2, 3
 _BUS_BITS = 32
 # Long enough for an answer to be waiting, with the next request behind it.
@@ -38,13 +39,17 @@ class _Answer(NamedTuple):
 
 
 def port_names(shipment: Shipment) -> tuple[str, ...]:
-    return _BUS_PORTS + _STREAM_PORTS * shipment.map["stream"]
+    samples = converters.PORTS if "converters" in shipment.map else _STREAM_PORTS
+    return _BUS_PORTS + (*samples, *_EVENT_PORTS) * shipment.map["stream"]
 
 
-def check_ports(board: Scoreboard, bus: SimulatedBus, built_in: Shipment | None) -> None:
+def check_ports(
+    board: Scoreboard, bus: SimulatedBus, built_in: Shipment | None, idle_cycles: int = 0
+) -> None:
     """Go on from where ``board`` is, and raise as it does. The hardware must be loaded anew after.
 
-    ``built_in`` is what a standalone build should hold.
+    ``built_in`` is what a standalone build should hold. A sample timer may be waited for during
+    ``idle_cycles``.
     """
     ports, streams = _Ports(board, bus), board.shipment.map["stream"]
     board.shorten_steps()
@@ -53,9 +58,12 @@ def check_ports(board: Scoreboard, bus: SimulatedBus, built_in: Shipment | None)
     board.freeze(True)
     ports.watched_step(0)
     board.freeze(False)
-    for flags in (Flag.FROZEN, 0, Flag.TERMINAL, Flag.FIRST) * streams:
-        board.driver.stream(True)
-        ports.streamed_step(flags)
+    if ports.loop:
+        ports.loop.whole(idle_cycles)
+    elif streams:
+        for flags in (Flag.FROZEN, 0, Flag.TERMINAL, Flag.FIRST):
+            board.driver.stream(True)
+            ports.streamed_step(flags)
     board.check_memory(Role.SETTING, Role.STATE)
     ports.reset()
     if built_in:
@@ -78,6 +86,7 @@ class _Ports:
         self._map, self._kernel = board.shipment.map, board.shipment.kernel
         self._samples = random_samples(self._kernel.state.columns, seed=0)
         self._events = self._map["registers"]["irq_enable"]["bits"]
+        self.loop = converters.LoopCheck(board, bus) if "converters" in self._map else None
 
     def handshakes(self) -> None:
         """Offer transfers back to back, address or data first, and keep the answers waiting."""
@@ -156,6 +165,8 @@ class _Ports:
     def step_with_no_processor(self, built_in: Shipment) -> None:
         """After a reset it keeps what it learnt, and begins an episode from rest, as it shipped."""
         self.board.assume(built_in.changed(self.board.model.snapshot()))
+        if self.loop:
+            return self.loop.run([self.loop.usual_levels()])
         kernel = self._kernel
         self.board.model.raw(kernel.action)[0] = kernel.format.to_words(kernel.rest_action)
         self.streamed_step(0, implied=Flag.FIRST)
@@ -173,6 +184,8 @@ class _Ports:
             driver.write_register("irq_enable", 1 << self._events["done"])
             levels = {"fault": 0, "overrun": 0}
             self._expect(self._wait("irq"), f"after an early {register}", **levels | {event: 1})
+            if self.loop and event == "fault":
+                self.loop.stopped_by_fault()
             driver.clear(event)
             self._expect(self._bus.tick({}, 2), "once cleared", **levels)
 

@@ -18,12 +18,14 @@ class WatchedBus(Protocol):
 
     def wait_irq(self, timeout_cycles: int) -> bool: ...
 
-    def action_port(self) -> int:
-        """Return the bits of the ``action`` output."""
+    def action_port(self) -> int | None:
+        """Return the bits of the ``action`` output; None on a board, where it has no pins."""
 
 
 class SimulatedBus(WatchedBus, Protocol):
     """Every pin can be driven and seen. An X or a hang raises ``SimulationError``."""
+
+    def action_port(self) -> int: ...
 
     def reset(self) -> None:
         """Hold ``rst_n`` low for one cycle."""

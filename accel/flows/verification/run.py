@@ -11,6 +11,7 @@ from accel.design import DesignSource, as_design
 from accel.design.load import preset_names
 from accel.flows.bundle.stored import MANIFEST, BundleError, find_manifests, manifests_in
 from accel.flows.verification.builds import CompileError
+from accel.flows.verification.converters import timed_periods
 from accel.flows.verification.launch import WAVEFORMS
 from accel.flows.verification.lock_step import Run
 from accel.flows.verification.ports import port_names
@@ -26,6 +27,8 @@ from accel.support.tools import require_tool
 # The default run is about this long, and from MIN to MAX steps.
 _DEFAULT_CYCLES, _MIN_STEPS, _MAX_STEPS = 40_000, 3, 40
 _CYCLES_PER_BUS_WORD = 10
+# What each simulator idles through in several seconds, to see a sample timer tick.
+_IDLE_CYCLES = {"icarus": 200_000, "verilator": 200_000, "compiled": 20_000_000}
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,7 @@ def _verify(subject: Subject, options: _Options) -> Verification:
 
     ports = Tally()
     run = Run(shipment, subject.built_in, min(subject.shipped_steps, steps - 2), ports)
+    run.idle_cycles = _IDLE_CYCLES[sim]
     try:
         with closing(subject.samples):
             failure = run.simulate(verilog, sim, subject.samples, steps, memory_every)
@@ -159,6 +163,9 @@ def _gaps(subject: Subject, run: Run, options: _Options) -> list[str]:
     longest = tally.steps * shipment.map["worst_step_cycles"]
     if options.worst_case and tally.measured["cycles"] < longest:
         gaps.append("the worst case: some steps were shorter")
+    if "converters" in shipment.map and not timed_periods(shipment, run.idle_cycles):
+        instead = "; --sim compiled waits longer" * (options.sim != "compiled")
+        gaps.append(f"the sample timer's period, which is too long to wait for{instead}")
     if options.sim != "icarus":
         gaps.append(f"X and Z, which {options.sim} does not have")
     return gaps

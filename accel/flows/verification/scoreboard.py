@@ -134,11 +134,12 @@ class Scoreboard:
         tally.predicted.update(predicted)
         tally.measured.update(measured)
         tally.laps[tuple(measured[f"{loop}_iterations"] for loop in kernel.loops)] += 1
-        pins = signed_words(self._bus.action_port(), kernel.format.word_bits, len(expected.words))
+        actions = {"action": action.tolist()}
+        if (pins := self._bus.action_port()) is not None:
+            actions["action port"] = signed_words(pins, kernel.format.word_bits, len(action))
         self.compare(
             {
-                "action": (action.tolist(), expected.words),
-                "action port": (pins, expected.words),
+                **{name: (words, expected.words) for name, words in actions.items()},
                 "J": (driver.value(), self.model.raw(kernel.value).item()),
                 **{name: (measured[name], predicted[name]) for name in predicted},
                 **self._shown(),

@@ -24,8 +24,17 @@ _HEARTBEAT_CYCLES = 2 * WORD_TIMEOUT_CYCLES
 _AXI_INPUTS = "awaddr awvalid wdata wstrb wvalid bready araddr arvalid rready"
 _AXI_OUTPUTS = "awready wready bvalid bresp arready rvalid rresp rdata"
 _OUTPUTS = ("irq", "action", "action_valid", *(f"s_axi_{name}" for name in _AXI_OUTPUTS.split()))
-_STREAM_OUTPUTS = ("s_axis_tready", "m_axis_tdata", "m_axis_tvalid", "fault", "overrun")
-_STREAM_INPUTS = ("s_axis_tdata", "s_axis_tuser", "s_axis_tvalid", "m_axis_tready")
+_STREAM_OUTPUTS: tuple[str, ...] = (
+    "s_axis_tready",
+    "m_axis_tdata",
+    "m_axis_tvalid",
+    "fault",
+    "overrun",
+)
+_STREAM_INPUTS: tuple[str, ...] = ("s_axis_tdata", "s_axis_tuser", "s_axis_tvalid", "m_axis_tready")
+# The converters' pins take the place of the stream's.
+_STREAM_OUTPUTS += ("sampled", "actuator", "actuator_valid", "past_limits")
+_STREAM_INPUTS += ("enable", "sensor")
 
 
 class _Manager:

@@ -6,9 +6,9 @@ from amaranth.lib.wiring import In, Out
 
 from accel.hw.core.beat import named
 from accel.isa.instruction import BUS_BITS
-from accel.isa.registers import WORD_BYTES
+from accel.isa.registers import WORD_BYTES, Response
 
-REPLY_LAYOUT = data.StructLayout({"valid": 1, "response": 2, "word": BUS_BITS})
+REPLY_LAYOUT = data.StructLayout({"valid": 1, "response": Response, "word": BUS_BITS})
 
 
 def axi_members(address_bits: int) -> dict[str, wiring.Member]:

@@ -5,6 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.build import Build, SampleRows
+from accel.hw.converters import ConverterRows
 from accel.hw.core.arithmetic import one_of
 from accel.hw.core.beat import named
 from accel.hw.shell.link import command_signature
@@ -22,9 +23,25 @@ def sample_layout(rows: SampleRows) -> data.ArrayLayout:
     return data.ArrayLayout(BUS_BITS, len(rows.state) + 1)
 
 
-def stream_members(rows: SampleRows) -> dict[str, wiring.Member]:
+def sample_signature(rows: SampleRows) -> wiring.Signature:
+    """Return a stream of samples. The sample timer's has three more members.
+
+    Members
+    -------
+    enabled, free : In(1)
+        The port is on; it could take a sample at once.
+    paused : Out(1)
+        The actuators rest, so the next sample is treated as the first after a reset.
+    """
     sample = data.StructLayout({"words": sample_layout(rows), "flags": len(Flag)})
-    return {"samples": In(stream.Signature(sample)), "actions": Out(stream.Signature(0))}
+    if not isinstance(rows, ConverterRows):
+        return stream.Signature(sample)
+    timed = {"enabled": In(1), "free": In(1), "paused": Out(1)}
+    return wiring.Signature({**stream.Signature(sample).members, **timed})
+
+
+def stream_members(rows: SampleRows) -> dict[str, wiring.Member]:
+    return {"samples": In(sample_signature(rows)), "actions": Out(stream.Signature(0))}
 
 
 class StreamPort(wiring.Component):
@@ -91,6 +108,10 @@ class StreamPort(wiring.Component):
         # A host that writes to memory has taken charge of what it holds.
         with m.If(command.start | self.bus.store & ~words.valid):
             m.d.sync += after_reset.eq(0)
+        if isinstance(self._rows, ConverterRows):
+            m.d.comb += [samples.enabled.eq(self.enabled), samples.free.eq(free)]
+            with m.If(samples.paused):
+                m.d.sync += after_reset.eq(1)
         m.d.sync += [
             samples.ready.eq(words.valid & words.ready & words.payload.last),
             streamed.eq(feeder.take | streamed & ~self.done),
