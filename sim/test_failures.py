@@ -1,7 +1,6 @@
 """``accel verify`` must fail on broken Verilog, and say where."""
 
 import json
-import re
 import shlex
 from itertools import islice
 
@@ -17,6 +16,7 @@ from accel.flows.verification.builds import SimulationError
 from accel.flows.verification.launch import run_bench
 from accel.isa.sample import random_samples
 from accel.support.errors import AccelError
+from sim import faults
 from tests.strategies import DESIGNS
 
 SETTINGS = ["hardware.lanes=2", "learning.critic_iterations=2", "learning.actor_iterations=2"]
@@ -29,8 +29,7 @@ def planted(tmp_path):
     """Return a function that writes the design's Verilog with one replacement made."""
 
     def plant(pattern, replacement):
-        verilog, count = re.subn(pattern, replacement, Target.of(DESIGN).verilog(), flags=re.S)
-        assert count, f"the Verilog has no {pattern}"
+        verilog = faults.planted(Target.of(DESIGN).verilog(), pattern, replacement)
         (tmp_path / "a fault.v").write_text(verilog)
         return tmp_path / "a fault.v"
 

@@ -9,6 +9,8 @@ from accel.flows.bundle.target import Target
 from accel.flows.verification import builds
 from accel.flows.verification.lock_step import Run
 from accel.flows.verification.simulators import tool_for
+from accel.hw.emit.pins import pins_of
+from accel.hw.emit.text import bit_range
 from accel.support.tools import find_tool
 from tests.bundles import STANDALONE, rewrite, tiny
 
@@ -33,23 +35,19 @@ CUTS = [
 ]
 
 
-def ports_of(verilog):
-    """Return each port's direction and range."""
-    top = re.search(r"(?s)module accel_top\b.*?endmodule", verilog)[0]
-    found = re.findall(r"\b(input|output)(?: wire| reg)? *(\[\d+:0\])? (\w+)", top)
-    return {name: (direction, bits) for direction, bits, name in found}
-
-
 def cut(verilog, port, level):
     """Wrap the top module in one that has all of ``port``'s bits at ``level``."""
-    ports, constant = ports_of(verilog), f"{'~' * level}0"
-    direction, bits = ports[port]
-    declared = ", ".join(f"{way} wire {width} {name}" for name, (way, width) in ports.items())
+    ports, constant = pins_of(verilog, "accel_top"), f"{'~' * level}0"
+    declared = ", ".join(
+        f"{'input' if pin.is_input else 'output'} wire {bit_range(pin.bits)}{name}"
+        for name, pin in ports.items()
+    )
     wired = ", ".join(f".{name}({'loose' if name == port else name})" for name in ports)
     return (
         re.sub(r"module accel_top\b", "module whole", verilog)
-        + f"module accel_top({declared});\nwire {bits} loose;\nwhole inner({wired});\n"
-        + f"assign {'loose' if direction == 'input' else port} = {constant};\nendmodule\n"
+        + f"module accel_top({declared});\nwire {bit_range(ports[port].bits)}loose;\n"
+        + f"whole inner({wired});\n"
+        + f"assign {'loose' if ports[port].is_input else port} = {constant};\nendmodule\n"
     )
 
 
@@ -65,7 +63,7 @@ def need(sim):
 
 
 def test_no_port_is_left_out_of_the_cuts():
-    assert set(ports_of(Target.of(tiny(STANDALONE)).verilog())) == {*PLAIN, *STREAM}
+    assert set(pins_of(Target.of(tiny(STANDALONE)).verilog(), "accel_top")) == {*PLAIN, *STREAM}
 
 
 @pytest.mark.parametrize(

@@ -299,13 +299,3 @@ def test_verilator_has_nothing_to_say(verilog, tmp_path):
         command = [program, "--lint-only", "-Wall", "top.v"]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert (run.returncode, run.stderr) == (0, "")
-
-
-@pytest.mark.skipif(
-    not (shutil.which("fusesoc") and shutil.which("verilator")),
-    reason="needs FuseSoC and Verilator",
-)
-def test_fusesoc_runs_the_lint_target(tmp_path):
-    accel.generate(SMALL, tmp_path / "ip")
-    command = ["fusesoc", "--cores-root", "ip", "run", "--target", "lint", "::accel_top"]
-    subprocess.run(command, cwd=tmp_path, check=True)

@@ -37,7 +37,7 @@ def generate(
     checkpoint: str | Path | None = None,
     force: bool = False,
 ) -> Bundle:
-    """Write Verilog, register map, image, model, drivers, FuseSoC core and manifest to ``output``.
+    """Write the Verilog and its testbench, map, image, model, drivers and manifest to ``output``.
 
     ``seed`` draws the first weights and the noise; ``checkpoint`` replaces those weights. The same
     arguments give the same bytes. Only ``force`` replaces a file that accel did not write as it is.

@@ -14,6 +14,9 @@ from accel.flows.bundle import driver
 from accel.flows.bundle.shipment import Shipment, shown_meanings
 from accel.flows.bundle.stored import verilog_tables
 from accel.flows.bundle.target import Target
+from accel.flows.verification.protocol import WORD_TIMEOUT_CYCLES
+from accel.flows.verification.vectors import Command, record_vectors
+from accel.hw.emit.pins import pins_of
 from accel.isa import registers
 from accel.isa.counters import counters
 from accel.kernels import Kernel
@@ -66,6 +69,22 @@ def render_files(target: Target) -> dict[str, str]:
         f"{prefix}_image.json": json.dumps(shipment.image, separators=(",", ":")) + "\n",
         f"{prefix}_model.json": json.dumps(model, separators=(",", ":")) + "\n",
         **derived_files(shipment, prefix),
+        **_testbench(target, shipment, verilog),
+    }
+
+
+def _testbench(target: Target, shipment: Shipment, verilog: str) -> dict[str, str]:
+    interface, ports = target.design.interface, pins_of(verilog, target.top)
+    context = {"commands": Command, "bus_timeout_cycles": WORD_TIMEOUT_CYCLES}
+    context |= {
+        "map": shipment.map,
+        "ports": ports,
+        "streams": (streams := "s_axis_tdata" in ports),
+    }
+    vectors = record_vectors(shipment, built_in=interface.standalone, streams=streams)
+    return {
+        f"{interface.prefix}_tb.v": _rendered("tb.v", context, interface.prefix),
+        f"{interface.prefix}_vectors.hex": vectors,
     }
 
 
@@ -83,20 +102,21 @@ def derived_files(shipment: Shipment, prefix: str) -> dict[str, str]:
             len(words[name]) for name, buffer in buffers.items() if buffer["role"] == "weight"
         ),
     }
-
-    def prefixed(source: str) -> str:
-        source = re.sub(r"\baccel_", f"{prefix}_", source)
-        return re.sub(r"\bACCEL_", f"{prefix.upper()}_", source)
-
-    def render(template: str) -> str:
-        return prefixed(_TEMPLATES.get_template(f"{template}.j2").render(context))
-
     texts = ("registers.md", "regs.h", "driver.h", "driver.c", "image.c")
     return {
-        **{f"{prefix}_{name}": render(name) for name in texts},
-        f"{prefix}_driver.py": prefixed(Path(driver.__file__).read_text(encoding="utf-8")),
-        f"{prefix}.core": render("core"),
+        **{f"{prefix}_{name}": _rendered(name, context, prefix) for name in texts},
+        f"{prefix}_driver.py": _prefixed(Path(driver.__file__).read_text(encoding="utf-8"), prefix),
+        f"{prefix}.core": _rendered("core", context, prefix),
     }
+
+
+def _prefixed(source: str, prefix: str) -> str:
+    source = re.sub(r"\baccel_", f"{prefix}_", source)
+    return re.sub(r"\bACCEL_", f"{prefix.upper()}_", source)
+
+
+def _rendered(template: str, context: dict[str, Any], prefix: str) -> str:
+    return _prefixed(_TEMPLATES.get_template(f"{template}.j2").render(context), prefix)
 
 
 def templates_digest() -> str:

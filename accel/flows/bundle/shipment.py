@@ -90,7 +90,7 @@ class Shipment:
 
     def model(self) -> "Model":
         """Return the bit-exact model with the image's buffers, caps and noise state."""
-        # Numba is slow to import, and writing a bundle does not need it.
+        # Numba is slow to import, and reading a bundle does not need it.
         from accel.model import Model
 
         model = Model(replace(self.kernel, loops=self.loops))

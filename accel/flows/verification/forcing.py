@@ -59,8 +59,11 @@ class _Trial(NamedTuple):
 def forced_samples(board: Scoreboard, reached: Reached) -> Iterator[Sample]:
     """Load ``board``, and yield the sample to step it with, while that adds to ``reached``.
 
-    Each step starts from the buffers and the noise state that ``board`` had at first.
+    Each step starts from the buffers and the noise state that ``board`` had at first. There is
+    none if every weight matrix has changed already.
     """
+    if len(reached.weights) == len(board.model.kernel.stored(Role.WEIGHT)):
+        return
     board.shorten_steps()
     board.freeze(False)
     before, noise_state = board.model.snapshot(), board.model.noise_state

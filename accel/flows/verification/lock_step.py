@@ -19,7 +19,6 @@ from accel.flows.verification.scoreboard import Mismatch, Scoreboard, Tally
 from accel.flows.verification.simulators import Simulator, open_bus
 from accel.flows.verification.sources import replayed
 from accel.isa.sample import Sample, Source
-from accel.kernels.ir import Role
 from accel.support.files import write_outputs
 from accel.support.progress import progress
 from accel.support.tools import find_tool
@@ -86,12 +85,9 @@ class Run:
         return None
 
     def _force(self, board: Scoreboard, first: Shipment) -> None:
-        """Run forced steps, unless the steps have changed every weight matrix."""
         if self.tally.path is None:
             return
         self.reached = Reached.by(self.tally.path, first.words, board.model)
-        if len(self.reached.weights) == len(first.kernel.stored(Role.WEIGHT)):
-            return
         for sample in forced_samples(board, self.reached):
             self.agreed, self.since = board.now(), [sample]
             self.forced_steps += 1

@@ -111,7 +111,7 @@ def _target_behind(
 
 
 def _bundle_gaps(bundle: StoredBundle) -> list[str]:
-    gaps = ["the bundle's own drivers were not run"]
+    gaps = ["the bundle's own drivers and testbench were not run"]
     if not same_templates(bundle):
         gaps[0] += "; as another release wrote them, only their hashes were checked"
     if bundle.shipment.costs is None:

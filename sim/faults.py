@@ -1,0 +1,12 @@
+"""Faults to plant in the Verilog."""
+
+import re
+
+# The accumulators add what they should subtract.
+SIGN_FAULT = r"\{(\d+)\{subtract\}\}", r"{\1{1'b0}}"
+
+
+def planted(verilog, pattern, replacement):
+    faulty, count = re.subn(pattern, replacement, verilog, flags=re.S)
+    assert count, f"the Verilog has no {pattern}"
+    return faulty
