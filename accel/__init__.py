@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from accel.flows.costing import cost as cost
     from accel.flows.exploration.sweep import explore as explore
     from accel.flows.health import doctor as doctor
+    from accel.flows.regression.run import regress as regress
     from accel.flows.reporting.run import report as report
     from accel.flows.simulation.run import simulate as simulate
     from accel.flows.synthesis.estimate import estimate as estimate
@@ -50,6 +51,7 @@ _HOMES = {
     "load_design": "accel.design",
     "load_policy": "accel.training.policy",
     "predict": "accel.algorithms.prediction.run",
+    "regress": "accel.flows.regression.run",
     "report": "accel.flows.reporting.run",
     "simulate": "accel.flows.simulation.run",
     "synth": "accel.flows.synthesis.flow",

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from accel.algorithms.adhdp.twin import golden_twin
 from accel.design import load_design
 from accel.kernels import build_kernel
 from accel.model import Model
-from tests.oracle import golden_twin
 
 STABLE = {"learning.critic_rate": 2e-4, "learning.actor_rate": 2e-4}
 NEVER_MET = {"critic_threshold": -1.0, "actor_threshold": -1.0}

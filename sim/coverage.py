@@ -3,6 +3,7 @@
 from itertools import product
 
 from accel.algorithms.adhdp.settings import SCHEDULES
+from accel.flows.regression.extremes import SATURATION_PATHS
 from accel.flows.verification.run import loop_outcomes
 from accel.isa.codes import ARITHMETIC_OPS, LANE_OPS, Condition, Flag, Function, Op
 from accel.isa.counters import counters
@@ -11,18 +12,6 @@ from accel.kernels.outline import Block, loops_in
 from sim.random_designs import ACTIVATIONS, FORMS
 
 LOOPS = ("critic", "actor")
-SATURATION_PATHS = (
-    "host input",
-    "map to vector",
-    "map to weight",
-    "map to activation",
-    "matvec",
-    "kept sum",
-    "dot",
-    "dot to activation",
-    "scalar",
-    "scalar sum",
-)
 SUPERVISOR = (
     "quiet",
     "wakes",

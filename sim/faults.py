@@ -10,3 +10,7 @@ def planted(verilog, pattern, replacement):
     faulty, count = re.subn(pattern, replacement, verilog, flags=re.S)
     assert count, f"the Verilog has no {pattern}"
     return faulty
+
+
+def in_top(statement):
+    return r"(module accel_top .*?)endmodule", rf"\1{statement}\nendmodule"

@@ -16,18 +16,18 @@ from typing import NamedTuple
 
 import click
 
+import accel
 from accel.design import with_settings
 from accel.flows.bundle.driver import DriverError
 from accel.flows.bundle.target import Target
+from accel.flows.regression.extremes import DIRECTIONS, SATURATION_PATHS
 from accel.flows.verification.builds import SimulationError
-from accel.flows.verification.launch import run_bench
 from accel.flows.verification.scoreboard import Mismatch
 from accel.flows.verification.simulators import open_bus
 from accel.support.files import write_atomically
 from sim import scenarios
 from sim.activations import activation_modules, check_activations
-from sim.coverage import SATURATION_PATHS
-from sim.harness import SEED, TINY, environment
+from sim.tiny import SEED, TINY
 
 LEAST_CAUGHT = 0.95
 # The design of the bus benches, with every optional port, and room for random programs.
@@ -96,10 +96,13 @@ def _on_the_bus(*calls):
     return check
 
 
-def _bench(module, only=""):
+def _suite(name):
     def check(verilog, host, folder):
-        variables = environment(SUBJECT) | {"COCOTB_MAX_FAILURES": "1", "COCOTB_TEST_FILTER": only}
-        run_bench(verilog, host.top, module, folder, environment=variables)
+        (folder / "mutant.v").write_text(verilog)
+        options = {"seed": SEED, "thorough": True, "jobs": 1, "output": folder / "results"}
+        result = accel.regress(SUBJECT, suites=[name], rtl=folder / "mutant.v", **options)
+        for test in result.tests:
+            assert test.outcome != "failed", f"{test.name}: {test.message}"
 
     return check
 
@@ -113,11 +116,9 @@ def _activations(verilog, host, folder):
 CHECKS = {
     "random programs": _on_the_bus(*product([scenarios.program], range(4))),
     "directed": _on_the_bus(*product(scenarios.DIRECTED)),
-    "saturation": _on_the_bus(*product([scenarios.saturation], SATURATION_PATHS, ("high", "low"))),
+    "saturation": _on_the_bus(*product([scenarios.saturation], SATURATION_PATHS, DIRECTIONS)),
     "learning": _on_the_bus([scenarios.learning, SEED]),
-    "idle bench": _bench("sim.bench_idle"),
-    "stream bench": _bench("sim.bench_stream", only="^(?!.*power_up)"),
-    "bus bench": _bench("sim.bench_bus"),
+    **{f"{name} suite": _suite(name) for name in ("stream", "bus", "reset")},
     "more random programs": _on_the_bus(*product([scenarios.program], range(4, 12))),
     "activations": _activations,
 }

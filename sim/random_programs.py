@@ -1,64 +1,22 @@
 """Seeded random kernels: operand routes, hazards and branches that no algorithm happens to use."""
 
 from contextlib import nullcontext, suppress
-from itertools import count
 from random import Random
 
 import numpy as np
 
-from accel.compiler.memory import place
-from accel.compiler.program import compile_kernel
-from accel.flows.bundle.target import Target
+from accel.flows.regression.guests import Sketch
 from accel.isa.codes import Flag, Function, Space
-from accel.kernels import Builder, KernelError, Role, View
+from accel.kernels import KernelError, View
 
 LOOPS = ("critic", "actor", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 FUNCTIONS = list(Function)[1:]
 
 
-class Sketch(Builder):
-    """A kernel for ``host``'s hardware, in which every value that the bus can reach is checked."""
-
-    def __init__(self, host, caps=()):
-        self.host, self.machine = host, host.program.machine
-        super().__init__(self.machine.format, dict(zip(LOOPS, caps, strict=False)))
-        self._names = (f"buffer_{at}" for at in count())
-        self.ports = {
-            name: self.new(Space.SCALAR, 1, columns)
-            for name, columns in (("state", 2), ("reward", 1), ("action", self.machine.actions))
-        }
-
-    def new(self, space, length, columns=1):
-        role = Role.SCRATCH if space in (Space.HIDDEN, Space.SUM) else Role.STATE
-        return self.buffer(next(self._names), space, length, columns, role=role)
-
-    def target(self, words_of, noise_state=1):
-        """End the kernel. Return it ready to load, or None if the memories cannot hold it."""
-        rest = self.format.to_floats(self.machine.rest_action)
-        kernel = self.finish(**self.ports, value=self.ports["reward"], rest_action=rest)
-        words = {buffer.name: words_of(buffer) for buffer in kernel.stored()}
-        return guest(self.host, kernel, words, noise_state)
-
-
-def guest(host, kernel, words, noise_state):
-    """Return a target that runs ``kernel`` on ``host``'s hardware, if the memories can hold it."""
-    machine = host.program.machine
-    used = place(kernel, machine.lanes)[1]
-    if len(kernel.operations) > machine.program_words or any(
-        rows > machine.depth(space) for space, rows in used.items()
-    ):
-        return None
-
-    class Guest(Target):
-        build = host.build
-
-    return Guest(host.design, compile_kernel(kernel, machine), words, noise_state)
-
-
 class _Writer:
     def __init__(self, host, random):
         caps = [random.randint(0, 3) for _ in range(host.program.machine.loops)]
-        self.k = k = Sketch(host, caps)
+        self.k = k = Sketch(host, dict(zip(LOOPS, caps, strict=False)))
         self.loops = LOOPS[: len(caps)]
         self.random, lanes = random, k.machine.lanes
         self.length = min(random.randint(1, 3 * lanes), k.machine.max_terms)

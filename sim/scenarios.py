@@ -13,18 +13,19 @@ from accel.compiler import compile_kernel
 from accel.design import algorithm_of
 from accel.flows.bundle.driver import DriverError
 from accel.flows.bundle.target import Target
+from accel.flows.regression import extremes
+from accel.flows.regression.guests import guest
 from accel.flows.verification.lock_step import Run
-from accel.flows.verification.scoreboard import Scoreboard, Tally
+from accel.flows.verification.scoreboard import Tally
 from accel.flows.verification.sources import replayed
-from accel.isa.codes import Condition, Function, Op, Space
+from accel.isa.codes import Condition, Op
 from accel.isa.instruction import code_bits, encode
-from accel.isa.sample import Sample, random_samples
-from accel.kernels.ir import Role
+from accel.isa.sample import random_samples
 from accel.kernels.stored import kernel_to_data
 from sim.coverage import design_bins, program_bins
 from sim.damaged_kernels import damaged
 from sim.random_designs import design_of
-from sim.random_programs import Sketch, guest, random_program
+from sim.random_programs import random_program
 
 # Memories with room for the kernels of these regressions, some of them no power of two deep.
 ROOM = {
@@ -65,13 +66,7 @@ def learning(bus, target, seed, steps=8):
     """Run ``target`` on its own samples; then, from weights at their limits, on huge ones."""
     program, format = target.program, target.program.machine.format
     tally = lock_step(bus, target, algorithm_of(target.design).samples(seed)[1], steps, steps)
-    generator = np.random.default_rng(seed)
-    extreme = {
-        buffer.name: generator.choice(
-            [format.word_min, format.word_max], (buffer.length, buffer.columns)
-        )
-        for buffer in program.kernel.stored(Role.WEIGHT)
-    }
+    extreme = extremes.extreme_weights(program.kernel, seed)
     huge = random_samples(program.kernel.state.columns, seed, 2 * format.limit)
     stressed = lock_step(bus, target.starting_from(extreme), huge, 3, 3)
     if target.mode == "adapt":
@@ -113,104 +108,6 @@ def any_flags(bus, target, seed):
     flags = np.random.default_rng(seed).permutation(8)[:3].tolist()
     source = replayed([next(samples)._replace(flags=each) for each in flags])
     return program_bins(target, lock_step(bus, target, source, len(flags)))
-
-
-def saturation(bus, host, path, direction):
-    """Drive the largest sum that ``path`` can meet, and expect the limit and an exact count.
-
-    The expected words come from the number format, not from the model.
-    """
-    k = Sketch(host)
-    format, lanes, terms = k.format, k.machine.lanes, k.machine.max_terms
-    limit = format.word_max if direction == "high" else format.word_min
-    # Every operand is the most negative word, which gives the largest product; `limit` is added.
-    sign = {"subtract": direction == "low"}
-    vector, scalars = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, min(terms, 20))
-    scalar, addend = scalars.part(0, 1), k.new(Space.SCALAR, 1)
-    addends, factors = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, scalars.columns)
-    expected, saturations = limit, lanes
-    if path == "host input":
-        result, saturations = k.ports["state"], 0
-    elif path == "map to vector":
-        result = k.map(addends, vector, scalar, addends, **sign)
-    elif path == "map to weight":
-        result = k.map(k.new(Space.WEIGHT, lanes), vector, scalar, addends, **sign)
-    elif path == "map to activation":
-        hidden = k.map(k.new(Space.HIDDEN, lanes), vector, scalar, function=Function.RELU, **sign)
-        result, expected = k.map(k.new(Space.VECTOR, lanes), hidden), max(limit, 0)
-    elif path == "matvec":
-        matrix = k.new(Space.WEIGHT, lanes, scalars.columns)
-        result = k.matvec(addends, matrix, scalars, addends, **sign)
-    elif path == "kept sum":
-        # Adding 0 to a sum that was kept in range saturates nothing more.
-        kept = k.map(k.new(Space.SUM, lanes), vector, scalar, addends, **sign)
-        result = k.map(addends, 0, 1, kept)
-    elif path in ("dot", "dot to activation"):
-        long, saturations = k.new(Space.VECTOR, terms), 1
-        function = Function.NONE if path == "dot" else Function.RELU
-        result = k.dot(addend, long, long, addend, function=function, **sign)
-        expected = max(limit, 0) if function else limit
-    elif path == "scalar":
-        result, saturations = k.map(addend, scalar, scalar, addend, **sign), 1
-    else:
-        result, saturations = k.scalar_dot(k.new(Space.SCALAR, 1), scalars, factors), 1
-    k.clamp(k.ports["action"], scalar, scalar, scalar, emit=True)
-
-    def words_of(buffer):
-        word = {addend.buffer: limit, addends.buffer: limit, factors.buffer: ~limit}
-        return np.full((buffer.length, buffer.columns), word.get(buffer, format.word_min))
-
-    board = Scoreboard(k.target(words_of), afresh(bus))
-    outside = path == "host input"
-    board.step(Sample(np.full(2, 3 * limit * format.lsb * outside), 0.0, 0))
-    assert (board.driver.read_buffer(result.buffer.name) == expected).all()
-    assert board.tally.measured["saturations"] == saturations
-    assert board.driver.status()["clipped"] == outside
-    board.check_memory()
-    return {f"saturation: {path} {direction}"}
-
-
-def rounding(bus, host):
-    """Ties go to the even word, and one bit beside a tie decides it, in lanes and scalar unit."""
-    k = Sketch(host)
-    half, counts = 1 << (k.format.frac_bits - 1), [-3, -1, 1, 3]
-    factors = k.new(Space.SCALAR, 1, 3)
-    words = {factors.buffer: np.array([[half - 1, half, half + 1]])}
-    vector, scalars = k.new(Space.VECTOR, len(counts)), k.new(Space.SCALAR, 1, len(counts))
-    words |= {vector.buffer: np.array([counts]).T, scalars.buffer: np.array([counts])}
-    expected = {}
-    for sign in (1, -1):
-        exact = np.rint(sign * words[vector.buffer] * words[factors.buffer] / (2 * half))
-        result = k.map(k.new(Space.VECTOR, len(counts), 3), vector, factors, subtract=sign < 0)
-        expected[result.buffer.name] = exact
-        for at in range(3):
-            result = k.new(Space.SCALAR, 1, len(counts))
-            k.map(result, scalars, factors.part(at, 1), subtract=sign < 0)
-            expected[result.buffer.name] = exact[:, at]
-    k.clamp(k.ports["action"], *[factors.part(0, 1)] * 3, emit=True)
-
-    target = k.target(lambda each: words.get(each, np.zeros((each.length, each.columns), int)))
-    board = Scoreboard(target, afresh(bus))
-    board.step(Sample(np.zeros(2), 0.0, 0))
-    for name, exact in expected.items():
-        assert (board.driver.read_buffer(name) == exact).all()
-    board.check_memory()
-
-
-def reset_values(bus, host):
-    """A reset after a step brings back each register's first value, and keeps the memories."""
-    board = Scoreboard(host, afresh(bus))
-    driver = board.driver
-    board.step(Sample(np.full(host.program.kernel.state.columns, 0.5), -0.5, 0))
-    driver.freeze()
-    bus.reset()
-    assert not any(driver.counters().values())
-    assert driver.action().tolist() == list(host.program.machine.rest_action)
-    for name in ("status", "irq_enable", "control", *driver.map["caps"]):
-        assert driver.read_register(name) == 0, name
-    assert driver.read_register("noise_state") != 0
-    for name, words in board.model.snapshot().items():
-        assert (driver.read_buffer(name) == words).all(), name
 
 
 def _program_cases(words, levels):
@@ -288,4 +185,13 @@ def wild_programs_end(bus, host, count=40):
     assert {_faults(bus, host, driver, each) for each in programs} == {False, True}
 
 
-DIRECTED = (rounding, program_rules, wild_programs_end, reset_values)
+def saturation(bus, host, path, direction):
+    assert extremes.saturation(bus, host, path, direction)
+    return {f"saturation: {path} {direction}"}
+
+
+def rounding(bus, host):
+    assert extremes.rounding(bus, host)
+
+
+DIRECTED = (program_rules, wild_programs_end, rounding)

@@ -30,7 +30,7 @@ from sim.c_driver import (
     CDriver,
     compile_driver,
 )
-from sim.harness import SEED, TINY
+from sim.tiny import SEED, TINY
 
 TARGET = Target.of(TINY, SEED)
 KERNEL, MAP = TARGET.program.kernel, TARGET.register_map()

@@ -17,6 +17,7 @@ from accel.flows.verification.launch import run_bench
 from accel.isa.sample import random_samples
 from accel.support.errors import AccelError
 from sim import faults
+from sim.faults import in_top
 from tests.strategies import DESIGNS
 
 SETTINGS = ["hardware.lanes=2", "learning.critic_iterations=2", "learning.actor_iterations=2"]
@@ -34,10 +35,6 @@ def planted(tmp_path):
         return tmp_path / "a fault.v"
 
     return plant
-
-
-def in_top(statement):
-    return r"(module accel_top .*?)endmodule", rf"\1{statement}\nendmodule"
 
 
 def run(*arguments):

@@ -3,9 +3,9 @@
 import pytest
 
 from accel.flows.bundle.target import Target
+from accel.flows.regression.extremes import DIRECTIONS, SATURATION_PATHS
 from accel.flows.verification.simulators import open_bus
 from sim import scenarios
-from sim.coverage import SATURATION_PATHS
 from sim.random_designs import design_of, random_settings
 from sim.slices import sliced
 
@@ -38,7 +38,7 @@ def test_extremes_saturate_and_are_counted(lanes, word_bits, cover):
     host = scenarios.workbench(lanes, word_bits)
     with open_bus(host.verilog(), host.top) as bus:
         for path in SATURATION_PATHS:
-            for direction in ("high", "low"):
+            for direction in DIRECTIONS:
                 cover(scenarios.saturation(bus, host, path, direction))
 
 

@@ -10,6 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from accel.algorithms.adhdp.settings import SCHEDULES
+from accel.algorithms.adhdp.twin import expected_work, follow, golden_twin, weight_errors
 from accel.flows.programs import compile_design
 from accel.isa.codes import Flag
 from accel.kernels import build_kernel
@@ -17,7 +18,6 @@ from accel.kernels.ir import Path as KernelPath
 from accel.model import Model
 from golden.activations import ACTIVATIONS
 from golden.adhdp import Adhdp, Settings
-from tests.oracle import expected_work, follow, golden_twin, weight_errors
 from tests.strategies import designs, shape
 
 ROOT = Path(__file__).parent.parent

@@ -21,6 +21,8 @@ BUILT_IN = {
     "prediction": "accel.algorithms.prediction:ValuePrediction",
 }
 DEFAULT = "adhdp"
+# What sets the golden model up to follow a built-in, step by step.
+TWINS = {"adhdp": "accel.algorithms.adhdp.twin:Twin"}
 
 D = TypeVar("D", bound=Design)
 
@@ -34,12 +36,24 @@ def controller_of(design: Design) -> "Controller[ControlDesign]":
     return algorithm_of(design).controller()
 
 
-def find_algorithm(values: Mapping[str, Any], folder: Path) -> "type[Algorithm[Any]]":
-    """Return the class for a design's parsed TOML. A section named after a built-in selects it."""
+def twin_of(values: Mapping[str, Any]) -> Any:
+    """Return the class in ``TWINS`` for a design's parsed TOML, if any. No user's file is run."""
+    name = _named_in(values)
+    return resolve_name(TWINS[name]) if name in TWINS else None
+
+
+def _named_in(values: Mapping[str, Any]) -> str:
+    """A section named after a built-in selects it."""
     section = values.get("algorithm")
     name = section.get("name") if isinstance(section, dict) else None
-    if not isinstance(name, str):
-        name = next((each for each in BUILT_IN if each in values), DEFAULT)
+    if isinstance(name, str):
+        return name
+    return next((each for each in BUILT_IN if each in values), DEFAULT)
+
+
+def find_algorithm(values: Mapping[str, Any], folder: Path) -> "type[Algorithm[Any]]":
+    """Return the class for a design's parsed TOML."""
+    name = _named_in(values)
     if name in BUILT_IN:
         return resolve_name(BUILT_IN[name])
     path = named_file(name, folder)

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from accel.design import algorithm_of, load_design
 from accel.flows.bundle import driver
 from accel.flows.bundle.shipment import Shipment, shown_meanings
-from accel.flows.bundle.stored import verilog_tables
+from accel.flows.bundle.stored import MACHINE, verilog_tables
 from accel.flows.bundle.target import Target
 from accel.flows.verification.protocol import WORD_TIMEOUT_CYCLES
 from accel.flows.verification.vectors import Command, record_vectors
@@ -61,6 +61,7 @@ def render_files(target: Target) -> dict[str, str]:
     model = {
         "kernel": kernel_to_data(shipment.kernel),
         "costs": shipment.costs and shipment.costs.as_dict(),
+        "machine": MACHINE.dump_python(target.program.machine),
         "verilog_tables": verilog_tables(verilog.encode()),
     }
     return {

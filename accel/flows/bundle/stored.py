@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from accel.design.scaling import Scaling
 from accel.flows.bundle.released import released_kernel, released_scaling
 from accel.flows.bundle.shipment import Costs, Shipment
+from accel.isa.machine import Machine
 from accel.kernels.stored import kernel_from_data
 from accel.support.errors import AccelError
 from accel.support.files import digest
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 MANIFEST_FORMAT = 2
 MANIFEST = "_manifest.json"
+MACHINE = TypeAdapter(Machine)
 # Each follows the prefix. Format 1 has no model.
 _FILES = (
     *("_top.v", "_map.json", "_image.json", "_image.c", "_regs.h", "_registers.md"),
@@ -48,6 +51,8 @@ class StoredBundle:
     scaling: Scaling
     tables: dict[str, str] | None
     """What :func:`verilog_tables` gave as the bundle was written; not known for format 1."""
+    machine: Machine | None = None
+    """What the hardware was built from, if this accel can make sense of that."""
 
     @property
     def verilog(self) -> bytes:
@@ -137,6 +142,7 @@ def read_bundle(path: Path, *, any_verilog: bool = False) -> StoredBundle:
             return dict(json.loads(files[prefix + ending]))
 
     register_map, image = parsed("_map.json"), parsed("_image.json")
+    machine = None
     if released:
         with reading(path.name):
             kernel, costs, tables = released_kernel(manifest["design"], image), None, None
@@ -145,6 +151,8 @@ def read_bundle(path: Path, *, any_verilog: bool = False) -> StoredBundle:
         with reading(prefix + _MODEL):
             kernel, tables = kernel_from_data(model["kernel"]), dict(model["verilog_tables"])
             costs = Costs.from_dict(model["costs"], len(kernel.operations))
+        with suppress(ValidationError):
+            machine = MACHINE.validate_python(model.get("machine"))
     with reading(f"{prefix}_map.json"):
         units = register_map["scaling"]
         scaling = released_scaling(units, kernel) if released else Scaling.from_dict(units)
@@ -154,7 +162,7 @@ def read_bundle(path: Path, *, any_verilog: bool = False) -> StoredBundle:
     shipment = Shipment(kernel, register_map, image, costs)
     with reading(f"{prefix}_image.json"):
         _check_image(shipment)
-    return StoredBundle(prefix, manifest, files, shipment, scaling, tables)
+    return StoredBundle(prefix, manifest, files, shipment, scaling, tables, machine)
 
 
 def verilog_tables(verilog: bytes) -> dict[str, str]:

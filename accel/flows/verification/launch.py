@@ -26,7 +26,7 @@ from accel.support.tools import require_tool
 
 LOG = "simulator.log"
 WAVEFORMS = {"icarus": "waves.fst", "verilator": "waves.vcd"}
-_RESULTS = "results.xml"
+RESULTS = "results.xml"
 
 
 def start_bench(
@@ -57,7 +57,7 @@ def start_bench(
     settings = {
         "COCOTB_TOPLEVEL": top,
         "COCOTB_TEST_MODULES": module,
-        "COCOTB_RESULTS_FILE": _RESULTS,
+        "COCOTB_RESULTS_FILE": RESULTS,
         "COCOTB_RANDOM_SEED": "1",
         "COCOTB_ANSI_OUTPUT": "0",
         "COCOTB_REWRITE_ASSERTION_FILES": "bench_*.py",
@@ -67,10 +67,12 @@ def start_bench(
         "PYTHONWARNINGS": "ignore::DeprecationWarning",
         # cocotb has pytest rewrite assertions, which would import every plugin that is installed.
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        # The benches are made of assertions.
+        "PYTHONOPTIMIZE": "",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
     }
-    (folder / _RESULTS).unlink(missing_ok=True)
+    (folder / RESULTS).unlink(missing_ok=True)
     with (folder / LOG).open("wb") as log:
         return subprocess.Popen(
             command,
@@ -105,9 +107,9 @@ def run_bench(
         process.kill()
         process.wait()
     log = (folder / LOG).read_text(errors="replace")[-6000:]
-    if process.returncode or not (folder / _RESULTS).exists():
+    if process.returncode or not (folder / RESULTS).exists():
         raise SimulationError(f"the simulator ended with status {process.returncode}:\n{log}")
-    cases = list(ElementTree.parse(folder / _RESULTS).iter("testcase"))
+    cases = list(ElementTree.parse(folder / RESULTS).iter("testcase"))
     failed = [case.get("name") for case in cases if {"failure", "error"} & {e.tag for e in case}]
     passed = sum(case.find("skipped") is None for case in cases)
     if failed or not passed:

@@ -7,6 +7,15 @@ CLOCK_NS = 10
 # The accelerator answers in about 10 cycles.
 WORD_TIMEOUT_CYCLES = 100
 SOCKET_VARIABLE = "ACCEL_BUS_SOCKET"
+# A build has those of the stream port, those of the converters, or none.
+SAMPLE_INPUTS = (
+    "s_axis_tdata",
+    "s_axis_tuser",
+    "s_axis_tvalid",
+    "m_axis_tready",
+    "enable",
+    "sensor",
+)
 
 
 class WatchedBus(Protocol):

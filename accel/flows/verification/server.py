@@ -18,30 +18,26 @@ from cocotb.clock import Clock
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 
-from accel.flows.verification.protocol import CLOCK_NS, SOCKET_VARIABLE, WORD_TIMEOUT_CYCLES
+from accel.flows.verification.protocol import (
+    CLOCK_NS,
+    SAMPLE_INPUTS,
+    SOCKET_VARIABLE,
+    WORD_TIMEOUT_CYCLES,
+)
 
 _HEARTBEAT_CYCLES = 2 * WORD_TIMEOUT_CYCLES
 _AXI_INPUTS = "awaddr awvalid wdata wstrb wvalid bready araddr arvalid rready"
 _AXI_OUTPUTS = "awready wready bvalid bresp arready rvalid rresp rdata"
 _OUTPUTS = ("irq", "action", "action_valid", *(f"s_axi_{name}" for name in _AXI_OUTPUTS.split()))
-_STREAM_OUTPUTS: tuple[str, ...] = (
-    "s_axis_tready",
-    "m_axis_tdata",
-    "m_axis_tvalid",
-    "fault",
-    "overrun",
-)
-_STREAM_INPUTS: tuple[str, ...] = ("s_axis_tdata", "s_axis_tuser", "s_axis_tvalid", "m_axis_tready")
-# The converters' pins take the place of the stream's.
-_STREAM_OUTPUTS += ("sampled", "actuator", "actuator_valid", "past_limits")
-_STREAM_INPUTS += ("enable", "sensor")
+_SAMPLE_OUTPUTS = "s_axis_tready m_axis_tdata m_axis_tvalid sampled actuator actuator_valid"
+_OPTIONAL_OUTPUTS = (*_SAMPLE_OUTPUTS.split(), "past_limits", "fault", "overrun")
 
 
 class _Manager:
     def __init__(self, dut: Any) -> None:
         self._dut = dut
         self._outputs = {name: dut[name] for name in _OUTPUTS}
-        self._outputs |= {name: dut[name] for name in _STREAM_OUTPUTS if hasattr(dut, name)}
+        self._outputs |= {name: dut[name] for name in _OPTIONAL_OUTPUTS if hasattr(dut, name)}
         self._axi = {name: dut[f"s_axi_{name}"] for name in f"{_AXI_INPUTS} {_AXI_OUTPUTS}".split()}
         self._edge = RisingEdge(dut.clk)
         self.under_way: list[str] = []
@@ -49,7 +45,7 @@ class _Manager:
         dut.rst_n.value = 0
         for name in _AXI_INPUTS.split():
             self._axi[name].value = 0
-        for name in _STREAM_INPUTS:
+        for name in SAMPLE_INPUTS:
             if hasattr(dut, name):
                 dut[name].value = 0
         Clock(dut.clk, CLOCK_NS, unit="ns", impl="gpi").start(start_high=False)

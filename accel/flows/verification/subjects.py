@@ -58,7 +58,7 @@ def of_design(
     design: Design, seed: int, worst_case: bool, rtl: Path | None, checkpoint: str | Path | None
 ) -> Subject:
     """If ``rtl`` lies in a bundle, that bundle's image runs, and it must be ``design``'s."""
-    verilog = b"" if rtl is None else _read(rtl)
+    verilog = b"" if rtl is None else read_verilog(rtl)
     if rtl is not None and (beside := manifests_in(rtl.parent, design.interface.prefix)):
         bundle = read_bundle(beside[0], any_verilog=True)
         check_files(bundle, verilog)
@@ -125,7 +125,7 @@ def _bundle_gaps(bundle: StoredBundle) -> list[str]:
     return gaps
 
 
-def _read(rtl: Path) -> bytes:
+def read_verilog(rtl: Path) -> bytes:
     try:
         return rtl.read_bytes().removeprefix(BOM_UTF8)
     except OSError as error:

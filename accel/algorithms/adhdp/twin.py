@@ -1,8 +1,19 @@
 """Sets up ``golden/`` as the twin of a model."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from accel.algorithms.adhdp.settings import AdhdpDesign
 from accel.isa.codes import Flag
-from accel.isa.format import NOISE_DEVIATION
+from accel.isa.format import NOISE_DEVIATION, Floats
+from accel.isa.sample import Sample
+from accel.kernels.ir import Role
+from accel.model import Model
 from golden.adhdp import Adhdp, Settings
+
+Weights = Mapping[str, Floats]
 
 SAME_NAME = [
     *("discount", "critic_rate", "actor_rate", "critic_iterations", "actor_iterations"),
@@ -11,11 +22,11 @@ SAME_NAME = [
 ]
 
 
-def golden_twin(design, model, **changes):
+def golden_twin(design: AdhdpDesign, model: Model, **changes: Any) -> Adhdp:
     """Return a golden controller with ``design``'s settings and ``model``'s present weights."""
     learning, network, actuator = design.learning, design.network, design.actuator
     limits = actuator.in_words(model.kernel.format, network.actions)
-    settings = {name: getattr(learning, name) for name in SAME_NAME} | {
+    settings: dict[str, Any] = {name: getattr(learning, name) for name in SAME_NAME} | {
         "classic": learning.classic,
         "virtual": learning.schedule != "conventional",
         "activation": network.activation,
@@ -31,10 +42,10 @@ def golden_twin(design, model, **changes):
     return Adhdp(Settings(**settings | changes), *golden_matrices(design, model.weights()))
 
 
-def golden_matrices(design, weights):
+def golden_matrices(design: AdhdpDesign, weights: Weights) -> tuple[list[Floats], list[Floats]]:
     """Return the actor's and the critic's matrices as golden has them, from a kernel's buffers."""
 
-    def matrices(name, hidden, outputs):
+    def matrices(name: str, hidden: list[int], outputs: int) -> list[Floats]:
         parts = ["hidden", *(f"hidden{n + 1}" for n in range(1, len(hidden))), "output"]
         stored = [weights[f"{name}_{part}_weights"] for part in parts]
         return [
@@ -49,7 +60,7 @@ def golden_matrices(design, weights):
     )
 
 
-def follow(twin, model, state, reward, flags):
+def follow(twin: Adhdp, model: Model, state: Floats, reward: float, flags: int) -> Floats:
     """Give ``twin`` the step that ``model`` has just taken, with the same draw of noise."""
     drawn = [model.read(each)[0] for each in model.kernel.buffers if each.name == "noise_sample"]
     return twin.step(
@@ -62,12 +73,12 @@ def follow(twin, model, state, reward, flags):
     )
 
 
-def weight_errors(design, weights, twin):
+def weight_errors(design: AdhdpDesign, weights: Weights, twin: Adhdp) -> list[Floats]:
     actor, critic = golden_matrices(design, weights)
     return [ours - w for ours, w in zip(actor + critic, twin.wa + twin.wc, strict=True)]
 
 
-def expected_work(design, twin):
+def expected_work(design: AdhdpDesign, twin: Adhdp) -> dict[str, int]:
     """Return the products on layers, activations and weight writes of ``twin``'s last step.
 
     That is golden's work less the savings that docs/algorithm.md names, if no loop ended early.
@@ -87,3 +98,50 @@ def expected_work(design, twin):
         "activation": work.activations + work.slopes * relu,
         "weight_writes": work.weight_writes,
     }
+
+
+class Twin:
+    """What ``accel regress`` holds hardware to. ``model`` runs beside it, and lends its noise.
+
+    It changes the settings of ``model`` so that every loop runs to its cap, as an error near a
+    threshold could fall on either side of it.
+    """
+
+    def __init__(self, design: AdhdpDesign, model: Model) -> None:
+        self._design, self._model = design, model
+        endless = [
+            b for b in model.kernel.stored(Role.SETTING) if b.worst_case and "decay" not in b.name
+        ]
+        model.restore({each.name: np.array([each.worst_case], float) for each in endless})
+        self._golden = golden_twin(design, model, critic_threshold=-1.0, actor_threshold=-1.0)
+
+    @staticmethod
+    def covers(design: AdhdpDesign) -> bool:
+        return design.learning.form in ("classic", "semi-gradient")
+
+    def errors(self, sample: Sample, action: Floats, value: float, weights: Weights) -> list[Any]:
+        """Take the step that the hardware has taken, and return how far that is from ours."""
+        golden = self._golden
+        errors = [action - follow(golden, self._model, *sample), value - golden.j]
+        return errors + weight_errors(self._design, weights, golden)
+
+    def counts(self) -> dict[tuple[str, ...], range]:
+        """Return what sums of the counters may be after that step."""
+        golden, network = self._golden, self._design.network
+        critic_laps, actor_laps = golden.iterations
+        exact = expected_work(self._design, golden)
+        products = exact.pop("products")
+        exact |= {"critic_iterations": critic_laps, "actor_iterations": actor_laps}
+        counts: dict[tuple[str, ...], range]
+        counts = {(name,): range(count, count + 1) for name, count in exact.items()}
+        # Deeper networks trade some products on scalars for products on layers.
+        if len(network.actor_layers + network.critic_layers) > 2:
+            return counts
+        # The counters include the step sizes, and each network's Λ.
+        learning = self._design.learning
+        per_action = (6 + 2 * bool(learning.saturation_pull)) * actor_laps + bool(
+            learning.noise_deviation
+        )
+        on_scalars = 2 * critic_laps + network.actions * per_action + 2 * len(golden.p) + 6
+        on_scalars += 3 * bool(learning.decay_every)
+        return {**counts, ("mac", "mul"): range(products, products + on_scalars + 1)}

@@ -1,0 +1,1 @@
+"""``accel regress``: cocotb benches that run on any build, and what starts them."""

@@ -1,0 +1,134 @@
+"""Saturation and rounding, on any bus. What is expected comes from the number format alone.
+
+Each check raises on a difference, and returns False if the memories cannot hold its program.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from accel.flows.bundle.target import Target
+from accel.flows.regression.guests import Sketch
+from accel.flows.verification.scoreboard import Scoreboard
+from accel.isa.codes import Function, Space
+from accel.isa.format import Words
+from accel.isa.sample import Sample
+from accel.kernels.ir import Buffer, Kernel, Role
+
+SATURATION_PATHS = (
+    "host input",
+    "map to vector",
+    "map to weight",
+    "map to activation",
+    "matvec",
+    "kept sum",
+    "dot",
+    "dot to activation",
+    "scalar",
+    "scalar sum",
+)
+DIRECTIONS = ("high", "low")
+_MOST_COLUMNS = 20
+
+
+def extreme_weights(kernel: Kernel, seed: int) -> dict[str, Words]:
+    generator, limits = (
+        np.random.default_rng(seed),
+        [kernel.format.word_min, kernel.format.word_max],
+    )
+    return {
+        b.name: generator.choice(limits, (b.length, b.columns)) for b in kernel.stored(Role.WEIGHT)
+    }
+
+
+def saturation(bus: Any, host: Target, path: str, direction: str) -> bool:
+    """Drive the largest sum that ``path`` can meet, and expect the limit and an exact count."""
+    terms = host.program.machine.max_terms
+    return any(
+        _saturates(bus, host, path, direction, terms >> at) for at in range(terms.bit_length())
+    )
+
+
+def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) -> bool:
+    k = Sketch(host)
+    format, lanes = k.format, k.machine.lanes
+    limit = format.word_max if direction == "high" else format.word_min
+    # Every operand is the most negative word, which gives the largest product; `limit` is added.
+    sign: dict[str, Any] = {"subtract": direction == "low"}
+    vector, scalars = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, min(terms, _MOST_COLUMNS))
+    scalar, addend = scalars.part(0, 1), k.new(Space.SCALAR, 1)
+    addends, factors = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, scalars.columns)
+    expected, saturations = limit, lanes
+    if path == "host input":
+        result, saturations = k.ports["state"], 0
+    elif path == "map to vector":
+        result = k.map(addends, vector, scalar, addends, **sign)
+    elif path == "map to weight":
+        result = k.map(k.new(Space.WEIGHT, lanes), vector, scalar, addends, **sign)
+    elif path == "map to activation":
+        hidden = k.map(k.new(Space.HIDDEN, lanes), vector, scalar, function=Function.RELU, **sign)
+        result, expected = k.map(k.new(Space.VECTOR, lanes), hidden), max(limit, 0)
+    elif path == "matvec":
+        matrix = k.new(Space.WEIGHT, lanes, scalars.columns)
+        result = k.matvec(addends, matrix, scalars, addends, **sign)
+    elif path == "kept sum":
+        # Adding 0 to a sum that was kept in range saturates nothing more.
+        kept = k.map(k.new(Space.SUM, lanes), vector, scalar, addends, **sign)
+        result = k.map(addends, 0, 1, kept)
+    elif path in ("dot", "dot to activation"):
+        long, saturations = k.new(Space.VECTOR, terms), 1
+        function = Function.NONE if path == "dot" else Function.RELU
+        result = k.dot(addend, long, long, addend, function=function, **sign)
+        expected = max(limit, 0) if function else limit
+    elif path == "scalar":
+        result, saturations = k.map(addend, scalar, scalar, addend, **sign), 1
+    else:
+        result, saturations = k.scalar_dot(k.new(Space.SCALAR, 1), scalars, factors), 1
+    k.clamp(k.ports["action"], scalar, scalar, scalar, emit=True)
+
+    def words_of(buffer: Buffer) -> Words:
+        word = {addend.buffer: limit, addends.buffer: limit, factors.buffer: ~limit}
+        return np.full((buffer.length, buffer.columns), word.get(buffer, format.word_min))
+
+    if not (target := k.target(words_of)):
+        return False
+    bus.reset()
+    board = Scoreboard(target, bus)
+    outside = path == "host input"
+    board.step(Sample(np.full(2, 3 * limit * format.lsb * outside), 0.0, 0))
+    assert (board.driver.read_buffer(result.buffer.name) == expected).all()
+    assert board.driver.counters().get("saturations", saturations) == saturations
+    assert board.driver.status()["clipped"] == outside
+    board.check_memory()
+    return True
+
+
+def rounding(bus: Any, host: Target) -> bool:
+    """Ties go to the even word, and one bit beside a tie decides it, in lanes and scalar unit."""
+    k = Sketch(host)
+    half, counts = 1 << (k.format.frac_bits - 1), [-3, -1, 1, 3]
+    factors = k.new(Space.SCALAR, 1, 3)
+    words = {factors.buffer: np.array([[half - 1, half, half + 1]])}
+    vector, scalars = k.new(Space.VECTOR, len(counts)), k.new(Space.SCALAR, 1, len(counts))
+    words |= {vector.buffer: np.array([counts]).T, scalars.buffer: np.array([counts])}
+    expected = {}
+    for sign in (1, -1):
+        exact = np.rint(sign * words[vector.buffer] * words[factors.buffer] / (2 * half))
+        result = k.map(k.new(Space.VECTOR, len(counts), 3), vector, factors, subtract=sign < 0)
+        expected[result.buffer.name] = exact
+        for at in range(3):
+            result = k.new(Space.SCALAR, 1, len(counts))
+            k.map(result, scalars, factors.part(at, 1), subtract=sign < 0)
+            expected[result.buffer.name] = exact[:, at]
+    k.clamp(k.ports["action"], *[factors.part(0, 1)] * 3, emit=True)
+
+    target = k.target(lambda each: words.get(each, np.zeros((each.length, each.columns), int)))
+    if not target:
+        return False
+    bus.reset()
+    board = Scoreboard(target, bus)
+    board.step(Sample(np.zeros(2), 0.0, 0))
+    for name, exact in expected.items():
+        assert (board.driver.read_buffer(name) == exact).all()
+    board.check_memory()
+    return True
