@@ -95,7 +95,10 @@ def flat(snapshot):
 def test_both_drivers_have_the_same_calls(bundle):
     header = (bundle / "accel_driver.h").read_text()
     in_c = set(re.findall(r"^\w+ accel_(\w+)\(", header, re.M)) - {"init", "bus_read", "bus_write"}
-    assert in_c == {name for name in vars(Driver) if not name.startswith("_")}
+    in_python = {name for name in vars(Driver) if not name.startswith("_")}
+    # C has a version for each type of the calls in the plant's units, where Python converts.
+    typed = {name for name in in_c if name.endswith(("_int", "_float"))}
+    assert in_c - typed == in_python - {"to_sample", "to_action"}
 
 
 def test_the_shipped_python_driver_needs_only_numpy_and_its_two_files(bundle, bus):

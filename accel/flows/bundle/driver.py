@@ -2,11 +2,15 @@
 
     driver = Driver(bus, json.loads(Path("accel_map.json").read_text()))
     driver.load(json.loads(Path("accel_image.json").read_text()))
-    action = driver.to_floats(driver.step(driver.to_words(state), driver.to_words(reward)))
+    action = driver.act(observation, first=True)
+    action = driver.act(observation, reward)
 
-Values cross the bus as words: signed integers that stand for ``word / 2**frac_bits``.
+Those are in the plant's units. The other calls take words: signed integers that stand for
+``word / 2**frac_bits``. ``SerialBus("/dev/ttyUSB1")`` is the bus of a board, and needs pySerial.
 """
 
+import secrets
+import zlib
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, Protocol
@@ -29,6 +33,17 @@ _OBSTACLES = {
     "torn": "a word was written to scalar memory during a step; call clear('overrun') first",
 }
 
+# The serial bridge. A frame is its fields and their CRC-32, seven bits to a byte.
+BAUD = 1_000_000
+_FIELD_BYTES = {"request": 8, "reply": 5}
+_CHECKSUM_BYTES, _BITS_IN_BYTE = 4, 7
+_WRITE_BIT, _TAG_BITS, _RESPONSE_BIT, _IRQ_BIT = 58, 5, 32, 34
+# Requests that are sent ahead of their replies; too few for a tag to repeat.
+_BURST = 16
+# A request and its reply take 25 bytes of 10 bits, and a bit at least 4 cycles.
+_LEAST_POLL_CYCLES = 900
+_RESPONSES = ("OKAY", "EXOKAY", "SLVERR", "DECERR")
+
 
 class DriverError(Exception):
     """The wrong hardware, a step still under way, a fault, a timeout or a misshapen argument."""
@@ -36,6 +51,10 @@ class DriverError(Exception):
 
 class BusError(DriverError):
     """The accelerator answered SLVERR or DECERR."""
+
+
+class LinkError(DriverError):
+    """A serial port cannot be opened, has gone, or has lost or changed a byte."""
 
 
 class Bus(Protocol):
@@ -49,6 +68,110 @@ class Bus(Protocol):
 
     def wait_irq(self, timeout_cycles: int) -> bool:
         """Return True once ``irq`` is high, which it may be already; False after the timeout."""
+
+
+class SerialBus:
+    """The bus of a board, through its serial bridge. ``url`` is a port's name or a pySerial URL.
+
+    Nothing is sent twice, as a step must not run twice. After a :class:`LinkError` the last
+    transfer may or may not have happened, and the bus is closed: open another.
+    """
+
+    def __init__(self, url: str, timeout_s: float = 2.0) -> None:
+        try:
+            import serial
+
+            self._port = serial.serial_for_url(
+                url, BAUD, timeout=timeout_s, write_timeout=timeout_s, exclusive=True
+            )
+        except ImportError as error:
+            raise LinkError("a serial port needs pySerial: pip install pyserial") from error
+        except (OSError, ValueError) as error:
+            raise LinkError(f"cannot open {url}: {error}") from error
+        # Not 0, so that a late reply to an earlier program is unlikely to fit.
+        self._url, self._tag, self._irq = url, secrets.randbits(_TAG_BITS), False
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._port.close()
+
+    def read(self, address: int, count: int) -> Sequence[int]:
+        return self._transfer("read", address, [0] * count)
+
+    def write(self, address: int, words: Sequence[int]) -> None:
+        self._transfer("write", address, words)
+
+    def wait_irq(self, timeout_cycles: int) -> bool:
+        """Every reply has the level of ``irq``, so this polls, and counts polls for the time."""
+        for _ in range(timeout_cycles // _LEAST_POLL_CYCLES + 2):
+            self.read(0, 1)
+            if self._irq:
+                return True
+        return False
+
+    def _transfer(self, verb: str, address: int, words: Sequence[int]) -> list[int]:
+        if not 0 <= address <= (1 << _WRITE_BIT - 32) - WORD_BYTES * len(words):
+            raise BusError(f"the bridge has no address {address:#x}")
+        requests = [
+            int(word) & 0xFFFF_FFFF
+            | address + WORD_BYTES * at << 32
+            | (verb == "write") << _WRITE_BIT
+            for at, word in enumerate(words)
+        ]
+        replies = []
+        for start in range(0, len(requests), _BURST):
+            try:
+                replies += self._exchange(requests[start : start + _BURST])
+            except BaseException as error:
+                # A reply may still be on its way, and must never be taken for a later request's.
+                self.close()
+                if isinstance(error, OSError):
+                    raise LinkError(f"{self._url} has failed or been unplugged: {error}") from error
+                raise
+            if response := max(reply >> _RESPONSE_BIT & 3 for reply in replies[start:]):
+                raise BusError(f"a {verb} at {address:#x} was answered with {_RESPONSES[response]}")
+        return [reply & 0xFFFF_FFFF for reply in replies]
+
+    def _exchange(self, requests: list[int]) -> list[int]:
+        if not self._port.is_open:
+            raise LinkError(f"{self._url} has been closed, as it is after an error; open it again")
+        tags = [(self._tag + 1 + at) % (1 << _TAG_BITS) for at in range(len(requests))]
+        self._tag, size = tags[-1], len(_framed(0, "reply"))
+        tagged = (each | tag << _WRITE_BIT + 1 for each, tag in zip(requests, tags, strict=True))
+        self._port.write(b"".join(_framed(each, "request") for each in tagged))
+        received = b""
+        # The timeout is on silence, so that a slow line, such as a simulated one, will do.
+        while missing := size * len(tags) - len(received):
+            if not (more := self._port.read(missing)):
+                raise LinkError(
+                    f"{self._url} gave {len(received)} of {size * len(tags)} bytes, and then "
+                    f"nothing for {self._port.timeout:g} s: a byte was lost, or no bridge is there"
+                )
+            received += more
+        replies = []
+        for at, tag in enumerate(tags):
+            frame = received[at * size :][:size]
+            bits = sum(byte >> 1 << _BITS_IN_BYTE * place for place, byte in enumerate(frame))
+            reply = bits % (1 << 8 * _FIELD_BYTES["reply"])
+            if frame != _framed(reply, "reply") or reply >> _IRQ_BIT + 1 != tag:
+                raise LinkError(f"{self._url} gave a damaged reply, or one to another request")
+            replies.append(reply)
+        self._irq = bool(replies[-1] >> _IRQ_BIT & 1)
+        return replies
+
+
+def _framed(fields: int, kind: str) -> bytes:
+    """Bit 0 of each byte is set only in a frame's first. Ones fill up its last."""
+    field_bits = 8 * _FIELD_BYTES[kind]
+    all_bits = field_bits + 8 * _CHECKSUM_BYTES
+    checksum = zlib.crc32(fields.to_bytes(_FIELD_BYTES[kind], "little"))
+    bits = fields | checksum << field_bits | -1 << all_bits
+    return bytes((bits >> at & 0x7F) << 1 | (at == 0) for at in range(0, all_bits, _BITS_IN_BYTE))
 
 
 class Driver:
@@ -112,6 +235,59 @@ class Driver:
         self.freeze(saved["frozen"])
         self.clear(*self.map["registers"]["irq_enable"]["bits"])
 
+    def act(
+        self,
+        observation: ArrayLike,
+        reward: float | None = None,
+        *,
+        first: bool = False,
+        terminal: bool = False,
+    ) -> Any:
+        """Run a whole step in the plant's units. Observation and action are flat.
+
+        ``reward`` was earned on the way to ``observation``; a later step without one is frozen.
+        """
+        self.start(*self.to_sample(observation, reward, first=first, terminal=terminal))
+        self.wait()
+        return self.to_action(self.action())
+
+    def to_sample(
+        self,
+        observation: ArrayLike,
+        reward: float | None = None,
+        *,
+        first: bool = False,
+        terminal: bool = False,
+    ) -> tuple[Words, Words, int]:
+        """Return the arguments of :meth:`start` for those of :meth:`act`."""
+        units, flat = self.map["scaling"], np.ravel(np.asarray(observation, np.float64))
+        if len(flat) != len(units["state_scale"]):
+            raise DriverError(
+                f"an observation has {len(units['state_scale'])} values, not {len(flat)}"
+            )
+        if not np.isfinite([*flat, reward or 0.0]).all():
+            raise DriverError(f"the observation {flat} or the reward {reward} is not finite")
+        flags = {"first": first, "terminal": terminal, "frozen": reward is None and not first}
+        earned = (
+            (reward or 0.0) - units["reward_offset"] - bool(terminal) * units["terminal_offset"]
+        )
+        return (
+            self.to_words((flat - units["state_offset"]) / units["state_scale"]),
+            self.to_words(0.0 if first else earned / units["reward_scale"]),
+            self._mask("start", *(name for name, given in flags.items() if given)),
+        )
+
+    def to_action(self, words: ArrayLike) -> Any:
+        """Return an action as the plant takes it: flat, or one of its choices."""
+        units = self.map["scaling"]
+        action = units["action_offset"] + units["action_scale"] * self.to_floats(words)
+        if choices := units["action_choices"]:
+            edges = (2 * np.arange(1, len(choices)) - len(choices)) / len(choices)
+            return choices[np.searchsorted(edges, action[0], "right")]
+        # A bound that is None becomes NaN, which these two ignore.
+        low, high = (np.array(units[f"action_{side}"], np.float64) for side in ("low", "high"))
+        return np.fmin(np.fmax(action, low), high)
+
     def step(self, state: ArrayLike, reward: ArrayLike = 0, flags: int = 0) -> Words:
         """Run a whole step and return its action. ``reward`` was earned on the way to ``state``."""
         self.start(state, reward, flags)
@@ -153,6 +329,10 @@ class Driver:
         self._set_control("stream", enabled)
         if not enabled:
             self._finish()
+
+    def streaming(self) -> bool:
+        """Tell whether the stream port, or the loop of a chip with converters, is switched on."""
+        return self.map["stream"] and self._read_bits("control")["stream"]
 
     def set_caps(self, *caps: int, **named: int) -> None:
         """Set each loop's most iterations, in the map's order or by name. The timeout follows."""
@@ -253,7 +433,7 @@ class Driver:
 
     def _require_stopped(self, *also_clear: str) -> None:
         # The stream port could start a step between two transfers, and tear what they move.
-        if self.map["stream"] and self.read_register("control") & self._mask("control", "stream"):
+        if self.streaming():
             raise DriverError("the stream port is on; call stream(False) first")
         status = self.status()
         for bit in ("busy", *also_clear):

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from accel.design import algorithm_of, load_design
-from accel.flows.bundle import driver
+from accel.flows.bundle import driver, units
 from accel.flows.bundle.shipment import Shipment, shown_meanings
 from accel.flows.bundle.stored import MACHINE, verilog_tables
 from accel.flows.bundle.target import Target
@@ -99,6 +99,7 @@ def derived_files(shipment: Shipment, prefix: str) -> dict[str, str]:
         "map": shipment.map,
         "image": shipment.image,
         "words": words,
+        "units": units.c_units(shipment.map),
         "weight_words": sum(
             len(words[name]) for name, buffer in buffers.items() if buffer["role"] == "weight"
         ),
@@ -123,6 +124,12 @@ def _rendered(template: str, context: dict[str, Any], prefix: str) -> str:
 def templates_digest() -> str:
     """Return what is equal in every copy of accel whose :func:`derived_files` are the same."""
     here, isa = Path(__file__), Path(registers.__file__).parent
-    paths = [here, Path(driver.__file__), *here.parent.glob("templates/*.j2"), *isa.glob("*.py")]
+    paths = [
+        here,
+        Path(driver.__file__),
+        Path(units.__file__),
+        *here.parent.glob("templates/*.j2"),
+        *isa.glob("*.py"),
+    ]
     texts = [path.read_text(encoding="utf-8") for path in sorted(paths)]
     return digest("".join([version("accel"), *texts]))
