@@ -281,3 +281,15 @@ def test_a_models_own_cost_needs_no_probe(tmp_path):
     fit = algorithm_of(linear_model(tmp_path)).fit()
     assert objective_of(fit.design, fit.scaling).setpoints == ((0, 2),)
     assert with_reward(fit.design, fit.scaling).interface.reward is None
+
+
+def test_a_real_run_counts_the_stage():
+    short = {"training.steps": 300, "training.round_steps": 300, "training.score_episodes": 1}
+    design = maglev(short)
+    wrapped, plain = (
+        accel.cost(each, compare=False, run=True)
+        for each in (design, with_settings(design, {"interface": {}}))
+    )
+    more = [each.worst.cycles - each.real[each.variant].cycles for each in (wrapped, plain)]
+    assert wrapped.real[wrapped.variant].cycles > plain.real[plain.variant].cycles + 50
+    assert more[0] == pytest.approx(more[1], abs=40)

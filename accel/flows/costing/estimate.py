@@ -10,7 +10,7 @@ from accel.flows.costing.energy import EnergyModel
 from accel.flows.costing.formulas import iteration_formulas
 from accel.flows.costing.step import StepCost
 from accel.flows.costing.table import EnergyTable, load_table
-from accel.flows.programs import compile_design, compile_variants
+from accel.flows.programs import compile_design, compile_variants, whole_path
 from accel.kernels.symbols import Size, named_sizes
 from accel.support.errors import check_seed
 
@@ -58,8 +58,10 @@ class Cost:
     @property
     def real(self) -> dict[str, StepCost]:
         """The mean step of each of ``runs``."""
+        steps = ((name, self.schedules[name], run) for name, run in self.runs.items())
         return {
-            name: self.schedules[name].along(run.path, run.steps) for name, run in self.runs.items()
+            name: step.along(whole_path(step.program, run.path, run.steps), run.steps)
+            for name, step, run in steps
         }
 
     @property
