@@ -22,7 +22,7 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path) -> str:
     first run of each tool on a machine compiles it, which takes a minute or so.
     """
     log = folder / f"{tool}.log"
-    command = [*_compiled(tool), "-q", "-l", log.name, *arguments]
+    command = [*_compiled(tool, tool), "-q", "-l", log.name, *arguments]
     run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     text = log.read_text(errors="replace") if log.exists() else ""
     if run.returncode:
@@ -32,16 +32,27 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path) -> str:
     return text
 
 
+def run_companion(tool: str, command: Sequence[str], folder: Path) -> None:
+    """Run a program that comes in ``tool``'s package, such as ``icepack``, in ``folder``."""
+    program, *arguments = command
+    run = subprocess.run(
+        [*_compiled(program, tool), *arguments], cwd=folder, capture_output=True, errors="replace"
+    )
+    if run.returncode:
+        reason = run.stderr.strip() or f"exit status {run.returncode}"
+        raise AccelError(f"{program} failed in {folder}: {reason.splitlines()[-1]:.300}")
+
+
 @cache
-def _compiled(tool: str) -> tuple[str, ...]:
+def _compiled(tool: str, package: str) -> tuple[str, ...]:
     """Return the command for ``tool``, once its machine code is in YoWASP's cache.
 
     YoWASP writes that file in place, which crashes a run that has it mapped, so one at a time may.
     """
     from filelock import FileLock
 
-    name = tool.replace("-", "_")
-    launcher = f"import sys, yowasp_{name} as tool; sys.exit(tool.run_{name}(sys.argv[1:]))"
+    name, module = tool.replace("-", "_"), package.replace("-", "_")
+    launcher = f"import sys, yowasp_{module} as tool; sys.exit(tool.run_{name}(sys.argv[1:]))"
     # -P keeps the files in the working folder from shadowing modules.
     command = sys.executable, "-P", "-c", launcher
     with FileLock(cache_folder() / f"{tool}.lock"):

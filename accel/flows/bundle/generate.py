@@ -1,6 +1,7 @@
 """Writing a design's IP bundle."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -45,26 +46,35 @@ def generate(
     design, folder = as_design(design), Path(output)
     check_seed(seed)
     target = Target.of(design, seed, checkpoint=checkpoint)
-    design = target.design
     make_folder(folder)
+    files = bundle_files(target, seed, checkpoint)
+    write_outputs(folder, files, force=force)
+    paths = tuple(folder / name for name in files)
+    verilog, rest = folder / f"{target.top}.v", tuple(target.register_map()["rest_action"])
+    return Bundle(target.top, verilog, paths[-1], paths, target.mode, rest)
+
+
+def bundle_files(
+    target: Target,
+    seed: int,
+    checkpoint: str | Path | None,
+    more: Mapping[str, str | bytes] | None = None,
+) -> dict[str, str | bytes]:
+    """Return every file by name, and last the manifest, which lists the ``more`` files too."""
     # Ahead of the rest, as it shows a progress bar of its own.
     target.verilog()
     with progress("Writing the bundle"):
-        files = render_files(target)
-        manifest = {
-            "format": MANIFEST_FORMAT,
-            "accel": version("accel"),
-            "top": target.top,
-            "mode": target.mode,
-            "seed": seed,
-            "checkpoint_sha256": checkpoint and digest(Path(checkpoint).read_bytes()),
-            "design": shareable(design.model_dump(mode="json", exclude_none=True)),
-            "templates_sha256": templates_digest(),
-            "sha256": {name: digest(text) for name, text in files.items()},
-        }
-        manifest_name = design.interface.prefix + MANIFEST
-        files[manifest_name] = json.dumps(manifest, indent=1) + "\n"
-        write_outputs(folder, files, force=force)
-    paths = tuple(folder / name for name in files)
-    verilog, rest = folder / f"{target.top}.v", tuple(target.register_map()["rest_action"])
-    return Bundle(target.top, verilog, folder / manifest_name, paths, target.mode, rest)
+        files: dict[str, str | bytes] = {**render_files(target), **(more or {})}
+    manifest = {
+        "format": MANIFEST_FORMAT,
+        "accel": version("accel"),
+        "top": target.top,
+        "mode": target.mode,
+        "seed": seed,
+        "checkpoint_sha256": checkpoint and digest(Path(checkpoint).read_bytes()),
+        "design": shareable(target.design.model_dump(mode="json", exclude_none=True)),
+        "templates_sha256": templates_digest(),
+        "sha256": {name: digest(text) for name, text in files.items()},
+    }
+    name = target.design.interface.prefix + MANIFEST
+    return files | {name: json.dumps(manifest, indent=1) + "\n"}

@@ -1,5 +1,6 @@
 """The FPGAs that ``accel synth`` knows."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -10,7 +11,7 @@ from accel.support.errors import AccelError
 
 class Resources(NamedTuple):
     luts: int
-    """Four-input LUTs, those spent on carry chains and small memories included."""
+    """With those spent on carry chains and small memories. A Xilinx one has six inputs."""
     ffs: int
     dsps: int
     brams: int
@@ -19,9 +20,28 @@ class Resources(NamedTuple):
 @dataclass(frozen=True)
 class Family:
     name: str
-    cells: tuple[str, str, str, str]
-    """nextpnr's name for each of ``Resources``."""
+    cells: tuple[Mapping[str, int], ...]
+    """For each of ``Resources``: patterns of the cells that take some, and how many each takes."""
     dsp_bits: int
+    pins_format: str = ""
+    layout_option: str = ""
+    """nextpnr's, to write what the ``packer`` makes a bitstream of."""
+    packer: tuple[str, ...] = ()
+    bitstream_suffix: str = ""
+
+    def count(self, cells: Mapping[str, int]) -> Resources:
+        """Return what ``cells``, the number of each type, take."""
+        return Resources(
+            *(
+                sum(
+                    count * size
+                    for pattern, size in kind.items()
+                    for name, count in cells.items()
+                    if re.fullmatch(pattern, name)
+                )
+                for kind in self.cells
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -32,10 +52,37 @@ class Chip:
     device: tuple[str, ...]
     capacity: Resources
 
+    @property
+    def routes(self) -> bool:
+        """Whether there is a nextpnr for it."""
+        return bool(self.device)
 
-ECP5 = Family("ecp5", ("TRELLIS_COMB", "TRELLIS_FF", "MULT18X18D", "DP16KD"), 18)
+
+ECP5 = Family(
+    "ecp5",
+    ({"TRELLIS_COMB": 1}, {"TRELLIS_FF": 1}, {"MULT18X18D": 1}, {"DP16KD": 1}),
+    18,
+    pins_format="lpf",
+    layout_option="--textcfg",
+    packer=("ecppack", "--compress"),
+    bitstream_suffix="bit",
+)
 # An iCE40 logic cell holds one LUT and one flip-flop, and is spent if either is.
-ICE40 = Family("ice40", ("ICESTORM_LC", "SB_DFF", "ICESTORM_DSP", "ICESTORM_RAM"), 16)
+ICE40 = Family(
+    "ice40",
+    ({"ICESTORM_LC": 1}, {"SB_DFF.*": 1}, {"ICESTORM_DSP": 1}, {"ICESTORM_RAM": 1}),
+    16,
+    pins_format="pcf",
+    layout_option="--asc",
+    packer=("icepack",),
+    bitstream_suffix="bin",
+)
+_XC7_LUTS = {
+    r"LUT\d|INV|SRLC?\d+E|RAM(32|64)X1S": 1,
+    "RAM(32|64)X1D|RAM128X1S": 2,
+    "RAM(32|64)M|RAM128X1D|RAM256X1S": 4,
+}
+XC7 = Family("xc7", (_XC7_LUTS, {"FD.E": 1}, {"DSP48E1": 1}, {"RAMB18E1": 1, "RAMB36E1": 2}), 18)
 
 
 def _ecp5(size: str, luts: int, dsps: int, brams: int) -> Chip:
@@ -46,6 +93,10 @@ def _ecp5(size: str, luts: int, dsps: int, brams: int) -> Chip:
     return Chip(
         f"ecp5-{size}", ECP5, "synth_ecp5 -nowidelut", device, Resources(luts, luts, dsps, brams)
     )
+
+
+def _xc7(name: str, luts: int, dsps: int, brams: int) -> Chip:
+    return Chip(name, XC7, "synth_xilinx -flatten", (), Resources(luts, 2 * luts, dsps, brams))
 
 
 CHIPS = {
@@ -68,14 +119,20 @@ CHIPS = {
             ("--hx8k", "--package", "ct256"),
             Resources(7680, 7680, 0, 32),
         ),
+        _xc7("xc7a35t", 20_800, 90, 100),
+        _xc7("xc7a100t", 63_400, 240, 270),
+        _xc7("xc7z020", 53_200, 220, 280),
     )
 }
 
 
-def find_chip(name: str) -> Chip:
+def find_chip(name: str, *, resources_only: bool = False) -> Chip:
+    """Unless ``resources_only`` will do, the chip must have a router and an estimate."""
     if name not in CHIPS:
         nearest = get_close_matches(name, CHIPS, n=1, cutoff=0)[0]
         raise AccelError(f"unknown target {name}; did you mean {nearest}? ({', '.join(CHIPS)})")
+    if not (resources_only or CHIPS[name].routes):
+        raise AccelError(f"{name} has no estimate and no router; accel synth counts its resources")
     return CHIPS[name]
 
 

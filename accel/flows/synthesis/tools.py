@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from accel.flows.synthesis.boards import BoardTop
 from accel.flows.synthesis.chips import Chip, Resources
 from accel.hw.build import Build
 from accel.hw.emit.verilog import emit_verilog
 from accel.support.files import cache_folder, digest, make_folder, read_json, write_atomically
-from accel.support.yowasp import run_yowasp, yowasp_version
+from accel.support.yowasp import run_companion, run_yowasp, yowasp_version
 
 # Above what any design reaches, so that placement always works on the slowest paths.
-_AIM_MHZ = "100"
+_AIM_MHZ = 100.0
+_BITSTREAM, _SEAL = "bitstream", "bitstream.json"
 
 
 class Route(NamedTuple):
@@ -25,14 +27,16 @@ class Route(NamedTuple):
 
 
 class Flow:
-    def __init__(self, build: Build, chip: Chip) -> None:
-        self._build, self._chip, self._verilog = build, chip, emit_verilog(build)
-        self._nextpnr = f"nextpnr-{chip.family.name}"
+    """The accelerator is in a harness, or else in the board's ``top``."""
+
+    def __init__(self, build: Build, chip: Chip, top: BoardTop | None = None) -> None:
+        self._build, self.chip, self.top = build, chip, top
+        self._verilog, self._nextpnr = emit_verilog(build), f"nextpnr-{chip.family.name}"
         recipe = [
             Path(__file__).with_name(name).read_bytes() for name in ("tools.py", "harness.py")
         ]
-        versions = [yowasp_version(tool) for tool in ("yosys", self._nextpnr)]
-        key = digest(repr((self._verilog, chip, recipe, versions)))
+        versions = [yowasp_version(tool) for tool in ("yosys", *[self._nextpnr] * chip.routes)]
+        key = digest(repr((self._verilog, top and top.files, chip, recipe, versions)))
         self.folder = cache_folder("synthesis", key[:24])
 
     def has_run(self, seed: int | None = None) -> bool:
@@ -46,6 +50,15 @@ class Flow:
     def route(self, seed: int) -> Route:
         """Place and route, after :meth:`resources`."""
         return Route(*self._cached(f"seed-{seed}", lambda folder: self._route(folder, seed)))
+
+    def bitstream(self, seed: int) -> bytes:
+        """Return a board's, after :meth:`route`. One that has been damaged since is made again."""
+        folder = make_folder(self.folder / f"seed-{seed}")
+        with FileLock(folder / "lock"):
+            file = folder / _BITSTREAM
+            if not (file.is_file() and digest(file.read_bytes()) == read_json(folder / _SEAL)):
+                self._route(folder, seed)
+            return file.read_bytes()
 
     def _stored(self, step: str) -> list[Any] | None:
         result = read_json(self.folder / step / "result.json")
@@ -63,29 +76,36 @@ class Flow:
         from accel.flows.synthesis.harness import HARNESS, harness_rtlil
 
         (folder / "accel.v").write_text(self._verilog)
-        (folder / "harness.il").write_text(harness_rtlil(self._build))
+        if self.top:
+            top, reads = self.top.name, "read_verilog top.v"
+            (folder / "top.v").write_text(self.top.files[f"{top}.v"])
+        else:
+            top, reads = HARNESS, "read_rtlil harness.il"
+            (folder / "harness.il").write_text(harness_rtlil(self._build))
         script = (
-            f"read_verilog accel.v; read_rtlil harness.il; {self._chip.synthesis} -top {HARNESS} "
-            "-json netlist.json; tee -q -o cells.json stat -json"
+            f"read_verilog accel.v; {reads}; {self.chip.synthesis} -top {top}; "
+            "write_json netlist.json; tee -q -o cells.json stat -json"
         )
         run_yowasp("yosys", ["-p", script], folder)
         cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
-        packed = self._run_nextpnr(folder, "netlist.json", "--pack-only")["utilization"]
-        return Resources(
-            *(
-                packed[name]["used"]
-                if name in packed
-                else sum(count for cell, count in cells.items() if cell.startswith(name))
-                for name in self._chip.family.cells
-            )
-        )
+        if self.chip.routes:
+            packed = self._run_nextpnr(folder, "netlist.json", "--pack-only")["utilization"]
+            cells |= {name: each["used"] for name, each in packed.items()}
+        return self.chip.family.count(cells)
 
     def _route(self, folder: Path, seed: int) -> Route:
-        packed = make_folder(self.folder / "pack")
+        packed, family = make_folder(self.folder / "pack"), self.chip.family
         with FileLock(packed / "lock"):
             if read_json(packed / "netlist.json") is None:
                 self._pack(packed)
-        report = self._run_nextpnr(folder, "../pack/netlist.json", "--seed", str(seed))
+        options = ["--seed", str(seed)]
+        if self.top:
+            (folder / "pins").write_text(self.top.files[self.top.pins_name])
+            options += [f"--{family.pins_format}", "pins", family.layout_option, "layout"]
+        report = self._run_nextpnr(folder, "../pack/netlist.json", *options)
+        if self.top:
+            run_companion(self._nextpnr, [*family.packer, "layout", _BITSTREAM], folder)
+            write_atomically(folder / _SEAL, json.dumps(digest((folder / _BITSTREAM).read_bytes())))
         [clock] = report["fmax"].values()
         [steps] = (
             path["path"]
@@ -102,9 +122,10 @@ class Flow:
         return Route(round(clock["achieved"], 2), path)
 
     def _run_nextpnr(self, folder: Path, netlist: str, *options: str) -> Any:
+        aim_mhz = self.top.board.clock_mhz if self.top else _AIM_MHZ
         common = ["--json", netlist, "--report", "report.json", "--timing-allow-fail"]
         run_yowasp(
-            self._nextpnr, [*self._chip.device, *common, "--freq", _AIM_MHZ, *options], folder
+            self._nextpnr, [*self.chip.device, *common, "--freq", f"{aim_mhz:g}", *options], folder
         )
         return json.loads((folder / "report.json").read_text())
 
