@@ -24,6 +24,7 @@ _PATH = click.Path(path_type=Path)
     show_default=True,
     help="compiled is for long runs and large designs.",
 )
+@click.option("--port", metavar="URL", help="Run the bundle on the board at this serial port.")
 @click.option("--checkpoint", type=_PATH, help="Start from these trained weights.")
 @click.option("-o", "--output", type=_PATH, help="Folder for a failure's waveform.")
 @force_option
@@ -47,7 +48,7 @@ def _replay(given: dict[str, Any], steps: int) -> str:
     words = ["accel", "verify", given["design"], "--steps", steps]
     for setting in given["settings"]:
         words += ["--set", setting]
-    for name in ("seed", "sim", "rtl", "checkpoint"):
+    for name in ("seed", "sim", "rtl", "checkpoint", "port"):
         if given[name] is not None:
             words += [f"--{name}", given[name]]
     return shlex.join(map(str, words + ["--worst-case"] * given["worst_case"]))

@@ -10,6 +10,7 @@ from typing import get_args
 from accel.design import DesignSource, as_design
 from accel.design.load import preset_names
 from accel.flows.bundle.stored import MANIFEST, BundleError, find_manifests, manifests_in
+from accel.flows.verification.board import run_on_board
 from accel.flows.verification.builds import CompileError
 from accel.flows.verification.converters import timed_periods
 from accel.flows.verification.launch import WAVEFORMS
@@ -38,6 +39,11 @@ class _Options:
     worst_case: bool
     sim: Simulator
     output: str | Path | None
+    port: str | None
+
+    @property
+    def place(self) -> str:
+        return self.sim if self.port is None else "the board"
 
 
 def verify(
@@ -51,6 +57,7 @@ def verify(
     checkpoint: str | Path | None = None,
     output: str | Path | None = None,
     force: bool = False,
+    port: str | None = None,
 ) -> Verification:
     """Run ``design``'s Verilog, or the file ``rtl``, in lock step with the model.
 
@@ -58,11 +65,16 @@ def verify(
     ``seed`` draws the weights, the noise and the samples; ``checkpoint`` replaces the weights.
     ``worst_case`` makes every step the longest one. Larger designs get fewer ``steps`` by default.
     A failure's waveform goes to the folder ``output``, or else to the cache.
+    With ``port``, a serial port's name or a pySerial URL, a bundle runs on the board there.
     """
     if names_bundle(design, changed=bool(worst_case or rtl or checkpoint)):
         path = Path(str(design))
         manifests = find_manifests(path) if path.is_dir() else [path]
         subjects = {str(each): partial(of_bundle, each, seed) for each in manifests}
+        if port is not None and len(manifests) > 1:
+            raise AccelError(f"{path} holds several bundles; name the manifest of the board's")
+    elif port is not None:
+        raise AccelError("--port checks a bundle: give the folder that accel synth --board wrote")
     else:
         design, file = as_design(design), None if rtl is None else Path(rtl)
         subjects = {design.name: partial(of_design, design, seed, worst_case, file, checkpoint)}
@@ -71,18 +83,19 @@ def verify(
     if steps is not None and steps < 1:
         raise AccelError(f"{steps} steps would compare nothing; ask for at least 1")
     check_seed(seed)
-    require_tool(tool_for(sim))
+    if port is None:
+        require_tool(tool_for(sim))
     if output is not None:
         check_outputs(Path(output), WAVEFORMS.values(), force=force)
 
-    options, results = _Options(steps, seed, worst_case, sim, output), []
+    options, results = _Options(steps, seed, worst_case, sim, output, port), []
     for name, subject in subjects.items():
         try:
             results.append(_verify(subject(), options))
         except BundleError as error:
             return Verification(
                 design=name,
-                simulator=sim,
+                simulator=options.place,
                 source="the bundle's files",
                 seed=seed,
                 worst_case=worst_case,
@@ -119,21 +132,25 @@ def _verify(subject: Subject, options: _Options) -> Verification:
 
     ports = Tally()
     run = Run(shipment, subject.built_in, min(subject.shipped_steps, steps - 2), ports)
-    run.idle_cycles = _IDLE_CYCLES[sim]
+    run.idle_cycles, run.has_pins = _IDLE_CYCLES[sim], options.port is None
     try:
         with closing(subject.samples):
-            failure = run.simulate(verilog, sim, subject.samples, steps, memory_every)
+            work = subject.samples, steps, memory_every
+            if options.port is None:
+                failure = run.simulate(verilog, sim, *work)
+            else:
+                failure = run_on_board(run, shipment, options.port, *work)
     except CompileError as error:
         if not subject.ships:
             raise
         raise BundleError(f"{shipment.top}.v is damaged: {error}") from error
-    if failure:
+    if failure and run.has_pins:
         name = digest(repr((digest(verilog), shipment.image, subject.source_name, options)))[:12]
         folder = cache_folder("failures", name) if options.output is None else Path(options.output)
         failure = run.investigate(failure, verilog, sim, folder)
     return Verification(
         design=subject.name,
-        simulator=sim,
+        simulator=options.place,
         source=subject.source_name,
         seed=options.seed,
         worst_case=options.worst_case,
@@ -145,7 +162,7 @@ def _verify(subject: Subject, options: _Options) -> Verification:
         loops=loop_outcomes(run.tally, shipment.loops),
         failure=failure,
         files=subject.files,
-        ports=() if failure else port_names(shipment),
+        ports=port_names(shipment) if run.has_pins and not failure else (),
         not_covered=() if failure else (*_gaps(subject, run, options), *subject.not_covered),
     )
 
@@ -153,8 +170,8 @@ def _verify(subject: Subject, options: _Options) -> Verification:
 def _gaps(subject: Subject, run: Run, options: _Options) -> list[str]:
     """Return what the steps of a run that passed happened not to do."""
     shipment, tally, gaps = subject.shipment, run.tally, []
-    assert tally.path and run.ports and run.ports.path and run.reached
-    visits = tally.path.visits + run.ports.path.visits
+    assert tally.path and run.ports and run.reached
+    visits = tally.path.visits + (run.ports.path.visits if run.ports.path else 0)
     if idle := int((visits == 0).sum()):
         gaps.append(f"{idle} of the program's {len(visits)} operations never ran")
     weights = [buffer.name for buffer in shipment.kernel.stored(Role.WEIGHT)]
@@ -163,6 +180,10 @@ def _gaps(subject: Subject, run: Run, options: _Options) -> list[str]:
     longest = tally.steps * shipment.map["worst_step_cycles"]
     if options.worst_case and tally.measured["cycles"] < longest:
         gaps.append("the worst case: some steps were shorter")
+    if not run.has_pins:
+        if subject.built_in and not run.built_in:
+            gaps.append("the built-in image: the board had been used, so it was loaded afresh")
+        return [*gaps, "the pins, and the bundle's Verilog: run accel verify without --port"]
     if "converters" in shipment.map and not timed_periods(shipment, run.idle_cycles):
         instead = "; --sim compiled waits longer" * (options.sim != "compiled")
         gaps.append(f"the sample timer's period, which is too long to wait for{instead}")
