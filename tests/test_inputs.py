@@ -118,6 +118,19 @@ def test_a_held_action_earns_the_sum_of_its_rewards_and_a_termination_is_not_mis
     assert earned == [0, 0, 0, 0, 1 + 2 + 3 + 4, 10, 5 + 6, 0]
 
 
+@pytest.mark.parametrize("mode", ["learn", "adapt"])
+def test_every_kind_of_input_can_be_costed(mode):
+    plain = {key: value for key, value in ALL.items() if key.startswith("network")}
+    costs = [accel.cost(designed(keys | {"deploy.mode": mode})) for keys in (plain, ALL)]
+    assert costs[0].worst.counts["cycles"] < costs[1].worst.counts["cycles"]
+
+
+@pytest.mark.regress
+@pytest.mark.parametrize("mode", ["learn", "adapt"])
+def test_every_kind_of_input_verifies(mode):
+    assert accel.verify(designed(ALL | {"deploy.mode": mode})).passed
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

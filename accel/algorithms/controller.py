@@ -15,6 +15,7 @@ from accel.design.control import MAX_WIDTH
 from accel.design.inputs import Forming
 from accel.design.scaling import Actions, Fit, Scaling
 from accel.design.search import Search
+from accel.isa.format import Floats
 from accel.isa.sample import Source
 from accel.kernels import Kernel
 from accel.kernels.forming import with_formed_inputs
@@ -88,6 +89,18 @@ class Controller(Algorithm[C]):
 
         They override all that ``init`` chooses itself. A value may be a ``Because``.
         """
+        return {}
+
+    def imitate(
+        self, weights: dict[str, Floats], states: Floats, actions: Floats
+    ) -> dict[str, Floats]:
+        """Return some of ``weights``, changed so as to take these scaled actions in ``states``."""
+        raise AccelError(
+            f"{type(self).__name__} cannot start from a controller: it has no imitate()"
+        )
+
+    def critic_only(self) -> dict[str, Any]:
+        """Return the keys with which it learns all but its policy; none if it has no such part."""
         return {}
 
     def from_preset(self, preset: dict[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,11 @@ jobs_option = click.option(
     help="Folder for the checkpoints. Default: a new one under runs/.",
 )
 @click.option("--resume", is_flag=True, help="Go on from the checkpoints in DIR.")
-@click.option("--start-from", metavar="CHECKPOINT", help="Start with a checkpoint's weights.")
+@click.option(
+    "--start-from",
+    metavar="CHECKPOINT|FILE.py:function",
+    help="Start with a checkpoint's weights, or from a controller of your own.",
+)
 @jobs_option
 @force_option
 def command(

@@ -88,6 +88,11 @@ class Training(Section):
     """Steps in a round. Each round ends with a validation and a checkpoint."""
     validation_episodes: int = Field(10, ge=1, le=MAX_EPISODES)
     """Frozen episodes after each round, for the learning curve."""
+    start_gains: list[list[float]] | None = None
+    """A linear controller to [start from](inputs.md#the-start). A row for each action, in the
+    plant's units: a gain on each input, then a constant. Unset or empty: random weights."""
+    critic_steps: int | None = Field(None, ge=0, le=10**12)
+    """Steps in which only the critic learns, after such a start. Unset: three rounds."""
     keep: Literal["best", "last"] = "best"
     """Which round's weights to score and deliver: the best in validation, or the last."""
     score_episodes: int = Field(100, ge=1, le=MAX_EPISODES)

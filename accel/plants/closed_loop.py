@@ -1,5 +1,6 @@
 """A plant on its way from episode to episode, for a controller of the caller's or for a model."""
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from accel.plants.episode import (
 )
 from accel.plants.fitting import fit_to_plant
 from accel.plants.length import Length, find_length
+from accel.plants.traces import Policy
 from accel.support.jit import jit
 
 _FIRST, _TERMINAL = int(Flag.FIRST), int(Flag.TERMINAL)
@@ -70,8 +72,10 @@ def training_rules(design: ControlDesign, length: Length) -> Rules:
     return Rules(short, length.cap, training.whole_share, training.state_limit)
 
 
-def move(plant: Environment, port: Port, over: bool) -> tuple[float, int, bool]:
+def move(plant: Environment | Compiled, port: Port, over: bool) -> tuple[float, int, bool]:
     """Apply ``port.action``, or begin an episode. Returns the reward, flags and truncation."""
+    if isinstance(plant, Compiled):
+        return _move_built_in(plant, port, over)
     if over:
         port.observation[:] = plant.reset()
         return 0.0, _FIRST, False
@@ -79,18 +83,17 @@ def move(plant: Environment, port: Port, over: bool) -> tuple[float, int, bool]:
     return reward, _TERMINAL * terminated, truncated
 
 
+def _move_built_in(plant: Compiled, port: Port, over: bool) -> tuple[float, int, bool]:
+    if over:
+        begin(plant.system, plant.state, port.observation, plant.starts)
+        return 0.0, _FIRST, False
+    reward, failed = advance(plant.system, plant.state, port.action, port.observation, plant.noise)
+    return reward, _TERMINAL * failed, port.episode[0]["steps"] + 1 >= plant.horizon
+
+
 @overload(move, strict=False)
 def _move_compiled(plant: Any, port: Any, over: Any) -> Any:
-    def compiled(plant: Compiled, port: Port, over: bool) -> tuple[float, int, bool]:
-        if over:
-            begin(plant.system, plant.state, port.observation, plant.starts)
-            return 0.0, _FIRST, False
-        reward, failed = advance(
-            plant.system, plant.state, port.action, port.observation, plant.noise
-        )
-        return reward, _TERMINAL * failed, port.episode[0].steps + 1 >= plant.horizon
-
-    return compiled
+    return _move_built_in
 
 
 class Runner:
@@ -106,21 +109,40 @@ class Runner:
         self._starts, self._noise = np.random.default_rng(seed), np.random.default_rng([seed, 1])
         plant.next_seed = seed
 
-    def run(self, plan: Plan, log: Records) -> int:
-        """Return the episodes that it ended or was in the middle of. ``log`` gets the last ones."""
-        plant, port, model = self._plant, self._port, self._model
-        if plant.system is None:
+    def run(self, plan: Plan, log: Records, policy: Policy | None = None) -> int:
+        """Return the episodes that it ended or was in the middle of. ``log`` gets the last ones.
+
+        A ``policy`` acts in place of the model.
+        """
+        plant, port, model, env = self._plant, self._port, self._model, self._plant.env
+        moved: Any = plant
+        if plant.system is not None:
+            moved = Compiled(env.system, env.horizon, env.state, self._starts, self._noise)
+        if policy:
+            episodes, reward = _episodes(moved, port, model, plan, log, _as_step(policy, port))
+        elif plant.system is None:
             # Finding the types of these arguments at each call would take longer than the step.
             types = tuple(map(numba.typeof, (port, model, 0.0, 0, False)))
             step = respond.compile(types)  # type: ignore[attr-defined]
             episodes, reward = _episodes(plant, port, model, plan, log, step)
         else:
-            env = plant.env
-            compiled = Compiled(env.system, env.horizon, env.state, self._starts, self._noise)
-            episodes, reward = _compiled_episodes(compiled, port, model, plan, log)
+            episodes, reward = _compiled_episodes(moved, port, model, plan, log)
         if episodes < 0:
             raise plant.not_finite(port.observation, reward)
         return episodes
+
+
+def _as_step(policy: Policy, port: Port) -> Callable[..., int]:
+    """Return what ``respond`` would be, were ``policy`` the model."""
+    book = sense.compile(tuple(map(numba.typeof, (port, 0.0, 0, False))))  # type: ignore[attr-defined]
+    steps = port.episode["steps"]
+
+    def step(port: Port, _: Arrays, reward: float, flags: int, truncated: bool) -> int:
+        if (status := book(port, reward, flags, truncated)) == GOING:
+            port.action[:] = policy(int(steps[0]), port.observation)
+        return int(status)
+
+    return step
 
 
 @numba.extending.register_jitable

@@ -170,6 +170,13 @@ class Environment:
             f"{np.array2string(observation, threshold=8, precision=4)}, reward {reward:.4g}"
         )
 
+    def as_given(self, states: Floats) -> Any:
+        """Return a flat observation as the plant gives it."""
+        space = self.env.observation_space
+        if self.observations.parts:
+            return gymnasium.spaces.unflatten(space, states)
+        return states.reshape(space.shape).copy()
+
     def _flat(self, observation: Any) -> Floats:
         if self.observations.parts:
             return self.observations.flatten(observation)

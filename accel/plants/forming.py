@@ -4,6 +4,7 @@
 row for each action, and a column for each input and then for a constant 1.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +26,12 @@ class Memory(NamedTuple):
 
     @classmethod
     def of(cls, forming: Forming) -> "Memory":
-        (integrals, states), actions = forming.weights.shape, len(forming.rest)
+        integrals, actions = len(forming.rates), len(forming.rest)
         depths, remembered = (
             (forming.differences, forming.past_observations),
             len(forming.remembered),
         )
-        count = states + integrals + remembered * sum(depths) + actions * forming.past_actions
+        count = len(names_of(forming))
         seen, sent = (
             np.zeros((1 + max(depths), remembered)),
             np.zeros((forming.past_actions, actions)),
@@ -43,6 +44,40 @@ def in_plant_units(inputs: Inputs, states: int, rest: Floats, low: Floats, high:
     plain = inputs.model_copy(update={"integral_scale": 1.0, "difference_scale": 1.0})
     forming = Forming.scaled(plain, np.zeros(states), np.ones(states), rest, low, high)
     return forming._replace(limit=np.inf)
+
+
+def names_of(forming: Forming) -> list[tuple[str, int, int]]:
+    """Return each input's kind, its age in decisions, and its state, error or action."""
+    integrals, states = forming.weights.shape
+    kinds: dict[str, tuple[int, Iterable[int]]] = {
+        "observation": (1, range(states)),
+        "integrals": (1, range(integrals)),
+        "differences": (forming.differences, forming.remembered),
+        "past_observations": (forming.past_observations, forming.remembered),
+        "past_actions": (forming.past_actions, range(len(forming.rest))),
+    }
+    return [
+        (kind, age, int(at))
+        for kind, (ages, which) in kinds.items()
+        for age in range(ages)
+        for at in which
+    ]
+
+
+def regained(gains: Floats, old: Forming, new: Forming) -> Floats:
+    """Return gains on the ``new`` inputs that act about as ``gains`` do on the ``old``."""
+    columns, names = dict(zip(names_of(old), gains.T, strict=False)), names_of(new)
+    longer = new.hold_steps / old.hold_steps
+    factors = {"integrals": longer, "differences": 1 / longer}
+    made = {name: columns.pop(name, 0 * new.rest) * factors.get(name[0], 1) for name in names}
+    constant = gains[:, -1].copy()
+    # An action that is no longer remembered is taken to be like the oldest that is, or mid-range.
+    for (kind, _, at), column in columns.items():
+        if kind == "past_actions" and new.past_actions:
+            made[kind, new.past_actions - 1, at] += column
+        elif kind == "past_actions":
+            constant += column * (new.low[at] + new.high[at]) / 2
+    return np.column_stack([*made.values(), constant])
 
 
 @inlined

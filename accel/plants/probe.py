@@ -1,18 +1,19 @@
 """Finds a plant's scales and character by driving it with seeded actions."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from accel.design.because import rounded_to
 from accel.design.scaling import Scaling
 from accel.plants.classical import explore, summed, within_reach
 from accel.plants.dynamics import Floats
 from accel.plants.environment import Environment
 from accel.plants.length import ENDLESS_STEPS, Length
+from accel.plants.needs import STAGES, Needs, Range, find_needs, input_keys
 from accel.plants.regression import (
     Regulator,
     fit_regulator,
@@ -33,6 +34,14 @@ _WATCHED_STEPS = 8000
 # A late state this many times its scale would soon have a training episode cut off.
 _LATE_REACH = 2.0
 _SPARSE_HORIZON, _SPARSE_STEPS = 100, 1000
+# A plant is slow if it responds no sooner than this, in episodes this long. One with no end gets
+# episodes of the third length.
+_SLOWEST_RESPONSE, _LONG_STEPS, _SLOW_STEPS = 25, 500, 4000
+# Of the actions' reach: about the noise with which learning goes on from a tuned controller.
+_SHAKE = 0.3
+_STAGES = 3
+TAUGHT_VALUE = 4
+"""What a large value is scaled to, under a controller that training starts from."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +52,10 @@ class Findings:
     """`balance` fails soon under random actions, and in `sparse` every step costs the same. Of
     the rest, `regulator` is nearly linear."""
     states: int
+    """Of the algorithm: the observation's, and the inputs that are formed."""
     actions: int
     horizon_steps: int
-    """How far ahead the controller must look."""
+    """How far ahead the controller must look, in decisions."""
     episode_steps: int
     """Long enough to settle, and short enough to see many starts."""
     scaling: dict[str, Any]
@@ -54,6 +64,12 @@ class Findings:
     """The best action at scaled state 0 is known to be 0."""
     length: Length
     """Of a whole episode. If the plant has no end, of one that shows all that the probe saw."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """The keys of ``[inputs]`` that the plant needs, as ``section.key``."""
+    hold_steps: int = 1
+    """Samples for each decision."""
+    start: list[list[float]] | None = None
+    """For ``training.start_gains``: a linear controller that does well, if the plant needs one."""
     learner: str | None = None
     """The one of the algorithm's ``learners`` that the user asked for; None leaves it open."""
 
@@ -69,15 +85,16 @@ class _View(NamedTuple):
     centred: bool = False
 
 
-def probe(plant: Environment) -> Findings:
-    """Probe ``plant``. The same plant gives the same findings."""
-    with progress(f"probing {plant.name}"):
-        return _Probe(plant).run()
+def probe(plant: Environment, *, for_inputs: bool = False) -> Findings:
+    """Probe ``plant``, and ``for_inputs`` too if asked. The same plant gives the same findings."""
+    with progress(f"probing {plant.name}", _STAGES + for_inputs * STAGES) as advance:
+        return _Probe(plant, advance).run(for_inputs)
 
 
 class _Probe:
-    def __init__(self, plant: Environment) -> None:
-        self.plant, self.rng = plant, np.random.default_rng(0)
+    def __init__(self, plant: Environment, advance: Callable[[int], None]) -> None:
+        self.plant, self.advance, self.rng = plant, advance, np.random.default_rng(0)
+        self.slow = False
         self.low, self.high = plant.actions.low, plant.actions.high
         self.bounded = np.isfinite(self.low) & np.isfinite(self.high)
         low, high = (np.where(self.bounded, bound, 0.0) for bound in (self.low, self.high))
@@ -85,14 +102,68 @@ class _Probe:
         self.anchor = np.clip((low + high) / 2, self.low, self.high)
         self.swing = (high - low) / 2
 
-    def run(self) -> Findings:
+    def run(self, for_inputs: bool) -> Findings:
         for action in np.flatnonzero(~self.bounded).tolist():
             self._fit_swing(action)
         # How long that search took depends on the units; what follows should not.
         self.rng, first_swing = np.random.default_rng(0), self.swing
         wandering = self._episodes(20, _EARLY_STEPS, lambda: self._noise(0.5))
         view = self._balance(wandering) if _fails_soon(wandering) else self._lasting(wandering)
-        view, length = self._with_late_events(view, first_swing)
+        self.advance(1)
+        scaling = self._scaling(view.offset, view.scale, first_swing)
+        length, gains = length_and_gains(self.plant, scaling)
+        self.advance(1)
+        held = np.zeros((len(self.anchor), self.plant.states + 1)) if gains is None else gains
+        view, length, whole = self._with_late_events(view, length, scaling, held, first_swing)
+        self.advance(1)
+        if for_inputs and view.kind != "sparse":
+            actions = Range(*self._range(first_swing), self.plant.actions.idle)
+            rival = within_reach(linear_policy(held, scaling), scaling)
+            slow = self.slow and (length.endless or length.steps >= _LONG_STEPS)
+            steps = max(length.steps, _SLOW_STEPS * (slow and length.endless))
+            if needs := find_needs(
+                self.plant, actions, steps, whole, rival, self.advance, slow=slow
+            ):
+                length = length._replace(steps=steps, cap=max(steps, length.cap))
+                # A state that is hidden can make a linear plant look curved.
+                kind = "regulator" if view.kind == "nonlinear" else view.kind
+                return self._with_inputs(needs, kind, length, first_swing)
+        return self._findings(view, length)
+
+    def _with_inputs(
+        self, needs: Needs, kind: Kind, length: Length, first_swing: Floats
+    ) -> Findings:
+        """Describe the plant as it moves under the controller that was tuned for it."""
+        tuned, quiet = needs.controller, needs.quiet
+        hold = tuned.inputs.hold_steps
+        horizon = int(np.clip(2 * needs.recovery_steps / hold, 20, 100))
+        used = np.vstack([tuned.forming.rest, *(each.actions for each in quiet)])
+        needed = np.array([rounded_to(x, x) for x in 1.5 * np.abs(used - self.anchor).max(axis=0)])
+        self.swing = np.where((needed > 0) & (needed < first_swing / 1.5), needed, first_swing)
+        steps, shake = min(length.steps, 3 * horizon * hold), _SHAKE * self._range()[1]
+        shaken = [
+            record(self.plant, seed, steps, tuned.policy(noise(self.rng, 0 * shake, shake, hold)))
+            for seed in range(max(8, 2000 // steps))
+        ]
+        shaken = [each.before_failure() for each in shaken if not each.ran_away]
+        traces = [each.before_failure() for each in quiet] + shaken
+        offset, spread = _centre_and_spread(traces)
+        extent = np.abs(np.vstack([each.observations for each in traces]) - offset).max(axis=0)
+        best = _best_reward(np.concatenate([each.rewards for each in traces]))
+        value = large_value(traces, best, horizon * hold)
+        scale = np.maximum(2.8 * spread, extent / 1.5)
+        found = self._findings(
+            _View(kind, horizon, steps, offset, scale, best, value / TAUGHT_VALUE), length
+        )
+        return replace(
+            found,
+            states=tuned.gains.shape[1] - 1,
+            inputs=input_keys(needs, traces, np.array(found.scaling["state_scale"])),
+            hold_steps=hold,
+            start=[[float(f"{each:.6g}") for each in row] for row in tuned.gains],
+        )
+
+    def _findings(self, view: _View, length: Length) -> Findings:
         scaling = self._scaling(view.offset, view.scale)
         return Findings(
             view.kind,
@@ -101,12 +172,12 @@ class _Probe:
             view.horizon_steps,
             view.episode_steps,
             {
-                "state_offset": list(map(_rounded_to, view.offset, scaling.state_scale)),
-                "state_scale": [_rounded_to(value, value) for value in scaling.state_scale],
+                "state_offset": list(map(rounded_to, view.offset, scaling.state_scale)),
+                "state_scale": [rounded_to(value, value) for value in scaling.state_scale],
                 "action_offset": scaling.action_offset.tolist(),
                 "action_scale": scaling.action_scale.tolist(),
-                "reward_offset": _rounded_to(view.reward_offset, view.reward_scale / 10),
-                "reward_scale": _rounded_to(view.reward_scale, view.reward_scale) or 1.0,
+                "reward_offset": rounded_to(view.reward_offset, view.reward_scale / 10),
+                "reward_scale": rounded_to(view.reward_scale, view.reward_scale) or 1.0,
             },
             view.centred,
             length,
@@ -125,11 +196,10 @@ class _Probe:
         reach = np.where(reach > 0, reach, 1.0)
         return Scaling(offset, scale, centre, reach, 0.0, 1.0, 0.0, self.plant.actions)
 
-    def _with_late_events(self, view: _View, first_swing: Floats) -> tuple[_View, Length]:
+    def _with_late_events(
+        self, view: _View, length: Length, scaling: Scaling, held: Floats, first_swing: Floats
+    ) -> tuple[_View, Length, list[Trace]]:
         """Watch whole episodes, and make room for what they do after training's short ones end."""
-        scaling = self._scaling(view.offset, view.scale, first_swing)
-        length, gains = length_and_gains(self.plant, scaling)
-        held = np.zeros((len(self.anchor), self.plant.states + 1)) if gains is None else gains
         watched = _WATCHED_STEPS if length.endless else length.steps
         total = min(_WHOLE_EPISODES * watched, _WHOLE_STEPS)
         # What comes before a failure is no event, and a runaway has no size.
@@ -145,24 +215,24 @@ class _Probe:
             return self._widened(view, late, first_swing) if late and steps > seen else view
 
         if not length.endless:
-            return widened(watched), length
+            return widened(watched), length, traces
         # An episode is twice as long as it takes to see all the states that are ever seen.
         steps, final = ENDLESS_STEPS, widened(watched)
         while steps < watched and (widened(steps // 2).scale < final.scale / 2).any():
             steps *= 2
         if final is view and view.kind != "balance":
             steps = min(10 * view.horizon_steps, steps)
-        return final, length._replace(steps=steps, cap=steps)
+        return final, length._replace(steps=steps, cap=steps), traces
 
     def _widened(self, view: _View, late: list[Trace], first_swing: Floats) -> _View:
         """Return ``view`` itself if it holds the states, actions and values of ``late``."""
         extent = np.abs(np.vstack([each.observations for each in late]) - view.offset).max(axis=0)
         beyond = extent > _LATE_REACH * view.scale + 1e-12 * np.abs(view.offset)
-        value = _large_value(late, view.reward_offset, view.horizon_steps) / 16
+        value = large_value(late, view.reward_offset, view.horizon_steps) / 16
         if not beyond.any() and value <= 2 * view.reward_scale:
             return view
         used = np.abs(np.vstack([each.actions for each in late]) - self.anchor).max(axis=0)
-        wanted = np.array([_rounded_to(each, each) for each in 1.5 * used])
+        wanted = np.array([rounded_to(each, each) for each in 1.5 * used])
         self.swing = np.clip(wanted, self.swing, np.maximum(self.swing, first_swing))
         return view._replace(
             scale=np.where(beyond, extent / 1.5, view.scale),
@@ -173,6 +243,7 @@ class _Probe:
     def _lasting(self, wandering: list[Trace]) -> _View:
         """Describe a plant that does not fail soon."""
         response = self._response_steps()
+        self.slow = response == _SLOWEST_RESPONSE
         steps = max(4, 2 * response)
         early = self._episodes(2000 // steps, steps, lambda: self._noise(0.4, response))
         early = [episode.before_failure() for episode in early]
@@ -221,7 +292,7 @@ class _Probe:
             wanted = [control(0, x) for episode in quiet for x in episode.observations]
             needed = 1.5 * np.abs(np.array(wanted) - self.anchor).max(axis=0)
             narrow = ~self.bounded | (needed < self.swing / 1.5)
-            needed = np.array([_rounded_to(value, value) for value in needed])
+            needed = np.array([rounded_to(value, value) for value in needed])
             self.swing = np.where(narrow & (needed > 0), needed, self.swing)
 
         # Noise can tip an unstable plant beyond what its actuator can bring back.
@@ -238,7 +309,7 @@ class _Probe:
         # A plant that settles quickly has starts far beyond its typical state and cost.
         extent = np.abs([episode.observations[0] - offset for episode in explored]).max(axis=0)
         scale = np.maximum(2.8 * spread, extent / 1.5)
-        reward_scale = max(cost * horizon / 30, _large_value(explored, best, horizon) / 16)
+        reward_scale = max(cost * horizon / 30, large_value(explored, best, horizon) / 16)
         return _View("regulator", horizon, steps, offset, scale, best, reward_scale, centred)
 
     def _episodes(self, count: int, steps: int, new_policy: Callable[[], Policy]) -> list[Trace]:
@@ -293,7 +364,7 @@ class _Probe:
             )
             if np.abs(driven - passive).mean() > 0.5 * np.abs(passive).mean():
                 return steps
-        return 25
+        return _SLOWEST_RESPONSE
 
     def _balance(self, wandering: list[Trace]) -> _View:
         """Describe a plant that fails soon.
@@ -314,7 +385,7 @@ class _Probe:
         extent = np.abs(np.vstack([episode.observations for episode in episodes]) - offset)
         rewards = np.concatenate([episode.rewards[:-1] for episode in episodes] + [[0.0]])
         best = _best_reward(rewards[:-1]) if len(rewards) > 1 else 0.0
-        reward_scale = _large_value(wandering, best, horizon) / 10
+        reward_scale = large_value(wandering, best, horizon) / 10
         return _View(
             "balance", horizon, 4 * horizon, offset, 0.65 * extent.max(axis=0), best, reward_scale
         )
@@ -358,7 +429,7 @@ def _best_reward(rewards: Floats) -> float:
     return 0.0 if abs(best) <= best - rewards.mean() else best
 
 
-def _large_value(episodes: list[Trace], reward_offset: float, horizon: int) -> float:
+def large_value(episodes: list[Trace], reward_offset: float, horizon: int) -> float:
     """Return a size that few discounted returns exceed, once ``reward_offset`` is taken off."""
     values = []
     for episode in episodes:
@@ -367,8 +438,3 @@ def _large_value(episodes: list[Trace], reward_offset: float, horizon: int) -> f
             value = reward - reward_offset + (1 - 1 / horizon) * value
             values.append(abs(value))
     return float(np.quantile(values, 0.99))
-
-
-def _rounded_to(value: float, size: float) -> float:
-    """Round ``value`` at the third significant digit of ``size``."""
-    return round(float(value), 2 - math.floor(math.log10(size))) if size else float(value)

@@ -27,6 +27,7 @@ from accel.design.sharing import withheld
 from accel.plants.builtin import BUILT_IN
 from accel.plants.environment import Environment
 from accel.plants.length import Length
+from accel.plants.objective import with_reward
 from accel.plants.probe import Findings, probe
 from accel.support.errors import AccelError
 from accel.support.files import make_folder, refuse_existing, write_atomically
@@ -87,10 +88,17 @@ def init(
         design = controller_of(build_design(keys, first, str(path), folder)).design
         note = f"From the {name} preset."
     else:
+        own_inputs = {k: v for k, v in changes.items() if k.partition(".")[0] == "inputs"}
         with Environment(design) as opened:
-            design, findings = with_settings(design, opened.settings), probe(opened)
+            design, findings = (
+                with_settings(design, opened.settings),
+                probe(opened, for_inputs=not own_inputs),
+            )
         # They are in the design now, and a table given whole would undo what was filled in.
         changes = {k: v for k, v in changes.items() if not k.startswith(tuple(opened.settings))}
+        if own_inputs:
+            inputs = with_settings(design, own_inputs).inputs
+            findings = replace(findings, states=inputs.count(findings.states, findings.actions))
         keys = _probed(findings) | _for_whole_episodes(design, findings.length)
         keys |= algorithm.recipe(replace(findings, learner=learner))
         explained = {key: each for key, each in keys.items() if isinstance(each, Because)}
@@ -98,8 +106,8 @@ def init(
         reasons = {key: each.reason for key, each in explained.items() if key not in changes}
         note = f"From a probe, which took the plant for a {findings.kind} task."
     design = controller_of(with_settings(design, {"name": path.stem} | changes)).design
-    fitted = trainable(design)[0]
-    design = with_scaling(design, fitted)
+    fitted, scaling = trainable(design)
+    design = with_reward(with_scaling(design, fitted), scaling)
     # 0 is the default, unless the bounds are lopsided; and then the user should see it.
     if np.any(fitted.actuator.rest):
         design = with_settings(design, {"actuator.rest": fitted.actuator.rest})
@@ -121,11 +129,13 @@ def _has_default_options(design: ControlDesign) -> bool:
 
 
 def _probed(findings: Findings) -> dict[str, Any]:
-    return {f"plant.{key}": value for key, value in findings.scaling.items()} | {
-        "network.states": findings.states,
-        "network.actions": findings.actions,
-        "training.episode_steps": findings.episode_steps,
-    }
+    return (
+        {f"plant.{key}": value for key, value in findings.scaling.items()}
+        | findings.inputs
+        | {
+            "training.episode_steps": findings.episode_steps,
+        }
+    )
 
 
 def _for_whole_episodes(design: ControlDesign, length: Length) -> dict[str, Any]:

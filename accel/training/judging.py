@@ -32,10 +32,12 @@ class Contest:
     start: Episodes
     """The weights that training began with."""
     blank: Episodes
-    """The seed's own random weights: ``start``, unless that came from a checkpoint."""
+    """The seed's own random weights: ``start``, unless that was loaded or fitted."""
     idle: Episodes
     classical: Episodes | None
     threshold: float | None
+    own_classical: bool = False
+    """That is the user's, which is the baseline however it does."""
 
     def failed(self, episodes: Episodes) -> Flags:
         """Tell which episodes ran away, crashed, or missed the goal of a task that has one."""
@@ -58,7 +60,9 @@ class Contest:
     def baseline(self) -> Episodes | None:
         """The classical controller, unless it is of no use on this plant."""
         classical = self.classical
-        if classical is None or self.failed(classical).mean() > 0.5:
+        if classical is None or self.own_classical:
+            return classical
+        if self.failed(classical).mean() > 0.5:
             return None
         rivals = (self.idle, self.blank)
         useful = (self.failed(each).any() or _ahead(classical, each) for each in rivals)
@@ -66,11 +70,16 @@ class Contest:
 
     @cached_property
     def verdict(self) -> Verdict:
-        if self._beats(self.start, self.trained, _LOSS):
+        if self._beats(self.start, self.trained, _LOSS) or self._lost_to_own:
             return Verdict.WORSE
         if not (self._beats(self.trained, self.blank, _GAIN) and _ahead(self.trained, self.idle)):
             return Verdict.NOT_LEARNT
         return Verdict.FAILS if self.shortcomings else Verdict.MEETS
+
+    @property
+    def _lost_to_own(self) -> bool:
+        own = self.classical
+        return self.own_classical and own is not None and self._beats(own, self.trained, _LOSS)
 
     @cached_property
     def shortcomings(self) -> list[str]:
@@ -82,6 +91,11 @@ class Contest:
             found.append("as shipped it fails in too many episodes: change deploy.mode")
         elif self._beats(self.trained, self.shipped, _LOSS):
             found.append("as shipped it scores well below its frozen self: change deploy.mode")
+        if self._lost_to_own:
+            found.append(
+                "the actor could not copy your controller: give it [inputs] for all that that one "
+                "remembers, more network.actor_hidden, or a wider plant.action_scale"
+            )
         if not _ahead(self.trained, self.idle):
             found.append("it does no better than an actuator left at rest")
         target = self.design.training.target_score

@@ -26,6 +26,10 @@ class Run(Score):
 
     score_interval: Interval
     """95%, over start states."""
+    start_score: float | None
+    """Of the actor as it was fitted to the classical controller, if it started so."""
+    baseline_validation: float | None
+    """That controller's score on the starts of ``curve``."""
     discounted_score: float
     score_seed: int
     """A plant in Python was reset with this seed, and the next ones, for the scoring episodes."""
@@ -95,6 +99,8 @@ class Training(Assessment):
     """The plant gives the same episode for the same seed and actions."""
     episode_steps: int
     """Of a whole episode."""
+    teacher: str | None = None
+    """The classical controller, if training started from it."""
 
     plot_title = "The frozen policy's score as it learns (measured)"
 
@@ -113,6 +119,11 @@ class Training(Assessment):
     @property
     def shipped_score(self) -> float:
         return float(np.median([run.shipped_score for run in self.runs]))
+
+    @property
+    def start_score(self) -> float | None:
+        known = [run.start_score for run in self.runs if run.start_score is not None]
+        return float(np.median(known)) if known else None
 
     @property
     def headline(self) -> str:
@@ -149,6 +160,15 @@ class Training(Assessment):
     def notes(self) -> list[str]:
         """What a reader must know of the plant, to read the scores rightly."""
         notes, training = [], self.design.training
+        if self.teacher and self.start_score is not None:
+            stayed = sum(run.kept_steps == 0 for run in self.runs)
+            notes.append(
+                f"The classical controller is {self.teacher}. The start, before the actor learnt, "
+                f"scores {shown(self.start_score)}"
+                + f"; in {stayed} of {len(self.runs)} seeds no round beat it, so it was kept"
+                * bool(stayed)
+                + "."
+            )
         if cuts := [run.cut_off_steps for run in self.runs if run.cut_off_steps]:
             notes.append(
                 f"Episodes that the plant had not ended were cut off after {max(cuts):,} steps "
@@ -189,7 +209,8 @@ class Training(Assessment):
             ],
             rows,
             f"Measured in the hardware's arithmetic. A score is the mean return {self.starts}, "
-            "frozen or in the mode that ships. Classical: LQR on a model fitted to the plant.",
+            "frozen or in the mode that ships. Classical: "
+            f"{self.teacher or 'LQR on a model fitted to the plant'}.",
         )
 
     def draw(self, figure: "Figure") -> None:
@@ -199,15 +220,19 @@ class Training(Assessment):
         scores = np.array([[score for _, score in run.curve] for run in self.runs])
         axes.plot(steps, scores.T, color="C1", linewidth=0.8)[0].set_label("each seed")
         axes.plot(steps, np.median(scores, axis=0), color="C0", linewidth=2, label="median")
-        axes.axhline(np.median(scores[:, 0]), color="C8", ls="--", linewidth=1, label="untrained")
+        first = "start" if self.teacher else "untrained"
+        axes.axhline(np.median(scores[:, 0]), color="C8", ls="--", linewidth=1, label=first)
+        if taught := [run.baseline_validation for run in self.runs if run.baseline_validation]:
+            axes.axhline(np.median(taught), color="C2", ls=":", linewidth=1, label="classical")
         axes.set(xlabel="learning steps", ylabel="return on the validation starts")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid()
-        figure.legend(loc="outside lower center", ncols=3, fontsize=8)
+        figure.legend(loc="outside lower center", ncols=4, fontsize=8)
 
     def as_dict(self) -> dict[str, Any]:
         summary = ["score", "score_interval", "untrained_score", "baseline_score", "verdict"]
         summary += ["shipped_score", "learnt", "repeatable", "notes", "steps_per_second"]
+        summary += ["start_score", "teacher"]
         return {key: getattr(self, key) for key in summary} | {
             "design": self.design.name,
             "floating": self.floating,

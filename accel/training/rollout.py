@@ -8,6 +8,7 @@ import numpy as np
 from accel.design import ControlDesign, controller_of
 from accel.design.scaling import Scaling
 from accel.isa.codes import Flag
+from accel.isa.format import Floats
 from accel.kernels import View
 from accel.model import Model
 from accel.model.lowering import Layout
@@ -17,7 +18,7 @@ from accel.plants.episode import EPISODE, Recording, Rules, open_port
 from accel.plants.fitting import fit_to_plant
 from accel.plants.length import Length
 from accel.plants.survey import survey
-from accel.plants.traces import RUNAWAY
+from accel.plants.traces import RUNAWAY, Policy
 
 RECORD_STEPS = 4096
 
@@ -58,14 +59,30 @@ class Rollout:
         plan = plan._replace(peaks=peaks.arrays.memory) if peaks else plan
         return self._run(model, seed, rules, plan, 1)
 
-    def evaluate(self, model: Model, seed: int, episodes: int, *, frozen: bool = True) -> Episodes:
+    def evaluate(
+        self,
+        model: Model,
+        seed: int,
+        episodes: int,
+        *,
+        frozen: bool = True,
+        policy: Policy | None = None,
+    ) -> Episodes:
         """Run whole episodes from the starts that ``seed`` draws, each with the actuator at rest.
 
         An episode whose state runs away is cut off, and pays its last cost for each step left.
+        A ``policy`` acts in place of the model, within the actuator's limits.
         """
         steps, cap = self.length.steps, self.length.cap
         plan = _plan(model, frozen, episodes * cap, episodes, steps, rested=True)
-        return self._run(model, seed, Rules(cap, cap, 1.0, RUNAWAY), plan, episodes)
+        return self._run(
+            model,
+            seed,
+            Rules(cap, cap, 1.0, RUNAWAY),
+            plan,
+            episodes,
+            policy and self._limited(policy),
+        )
 
     def recorder(
         self,
@@ -103,10 +120,41 @@ class Rollout:
     def close(self) -> None:
         self.plant.close()
 
-    def _run(self, model: Model, seed: int, rules: Rules, plan: Plan, kept: int) -> Episodes:
+    def _limited(self, policy: Policy) -> Policy:
+        """The ends of the chip's own range are no limits of the actuator."""
+        actuator, scaling, bounds = self.design.actuator, self.scaling, self.scaling.actions
+        count, offset, scale = len(bounds.low), scaling.action_offset, scaling.action_scale
+        rest, low, high = (
+            np.array(actuator.per_action(key, count)) for key in ("rest", "low", "high")
+        )
+        low = np.where(low > -1, offset + scale * low, bounds.low)
+        high = np.where(high < 1, offset + scale * high, bounds.high)
+        change = scale * actuator.per_action("max_change", count) if actuator.max_change else None
+        last = np.zeros(count)
+
+        def limited(step: int, observation: Floats) -> Floats:
+            wanted = policy(step, observation)
+            if change is not None:
+                before = last if step else offset + scale * rest
+                wanted = np.clip(wanted, before - change, before + change)
+            return np.minimum(np.maximum(wanted, low), high, out=last)
+
+        return limited
+
+    def _run(
+        self,
+        model: Model,
+        seed: int,
+        rules: Rules,
+        plan: Plan,
+        kept: int,
+        policy: Policy | None = None,
+    ) -> Episodes:
         port = open_port(self.scaling, rules._replace(discount=self._discount))
         log = np.zeros(kept, EPISODE)
-        return log[: Runner(self.plant, seed, port, model.arrays).run(plan, log)].view(np.recarray)
+        return log[: Runner(self.plant, seed, port, model.arrays).run(plan, log, policy)].view(
+            np.recarray
+        )
 
 
 def _plan(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from accel.design import ControlDesign, controller_of
+from accel.design import ControlDesign, controller_of, with_settings
 from accel.design.scaling import Scaling
 from accel.design.sharing import shareable
 from accel.isa.codes import Space
@@ -22,14 +22,17 @@ from accel.training.baselines import idle_model, linear_model
 from accel.training.checkpoint import Checkpoint, Progress, Values, values_of
 from accel.training.diagnosis import arithmetic_causes
 from accel.training.judging import Contest
+from accel.training.leash import Leash
 from accel.training.results import Run, interval
 from accel.training.rollout import Episodes, Rollout
+from accel.training.starting import examples
+from accel.training.teacher import UsersTeacher, teacher_of
 from accel.training.verdict import Verdict
 from accel.training.warm import deployed, learning_kernel
 from accel.training.watching import watch_keys
 
 # Independent streams of start states.
-_LEARNING, _VALIDATION, _SCORING, _WATCHING = range(4)
+_LEARNING, _VALIDATION, _SCORING, _WATCHING, _COPYING, _SETTLING = range(6)
 _IDLE_EPISODES = 20
 
 
@@ -46,6 +49,18 @@ class Job:
     start: Values = field(default_factory=dict)
     """Replaces the seed's own first weights."""
     resumed: Progress | None = None
+    controller: str | None = None
+    """The user's own to start from, as ``FILE.py:function``."""
+    copies: bool = False
+    """The actor starts as a copy of that, or of ``training.start_gains``."""
+
+    @property
+    def keys(self) -> dict[str, dict[str, Any]]:
+        """All that learning depends on, as a checkpoint holds it."""
+        keys = shareable(controller_of(self.design).learning_keys())
+        if self.controller:
+            keys["start"] = UsersTeacher(self.design, self.scaling, self.controller).keys
+        return keys
 
 
 def train_seed(job: Job, report: Callable[[int], None]) -> Run:
@@ -71,8 +86,31 @@ class _Trainer:
             if buffer.space != Space.SUM
         }
         self.blank = values_of(self.learner)
-        self.learner.restore(job.start)
+        self.teacher = teacher_of(job.design, job.scaling, job.controller)
+        self.start, self.leash = job.start, None
+        if self.teacher and job.copies:
+            seed, inner = self._stream(_COPYING) % 2**30, self.algorithm.on_inputs()
+            shown = examples(self.teacher, rollout.plant, seed, rollout.length.steps)
+            # The rate limit would hide how far the actor itself has moved.
+            self.leash = Leash(
+                learning_kernel(with_settings(inner.design, {"actuator": {}})), *shown
+            )
+            weights = self.learner.weights()
+            self.start = job.start or self._settled(weights | inner.imitate(weights, *shown))
+        self.learner.restore(self.start)
         self.untrained = values_of(self.learner)
+
+    def _settled(self, weights: Values) -> Values:
+        """Return ``weights`` with a critic that has learnt what their actor is worth."""
+        job, rollout, settings = self.job, self.rollout, self.settings
+        if keys := self.algorithm.critic_only():
+            kernel = learning_kernel(with_settings(job.design, keys))
+            model, steps = Model(kernel, job.seed, floating=job.floating), settings.critic_steps
+            model.restore(weights)
+            if steps := 3 * settings.round_steps if steps is None else steps:
+                rollout.learn(model, self._stream(_SETTLING), steps)
+            weights = model.weights()
+        return weights
 
     def run(self, report: Callable[[int], None]) -> Run:
         job, settings = self.job, self.settings
@@ -119,13 +157,17 @@ class _Trainer:
     def _round(self, before: Progress) -> Progress:
         settings, learner = self.settings, self.learner
         steps = min(settings.round_steps, settings.steps - before.steps)
+        if self.leash:
+            learner.restore(self.leash.anchor(before))
         self.rollout.learn(learner, self._stream(_LEARNING, before.steps), steps, peaks=self.peaks)
+        if self.leash:
+            learner.restore(self.leash.shortened(before, values_of(learner)))
         done, latest = before.steps + steps, values_of(learner)
         score = self._validate(latest)
-        # The starting weights do not compete: a run that only got worse must be seen to.
+        # Only a copied start competes: a run that only got worse must be seen to.
         keep = (
             settings.keep == "last"
-            or before.steps == 0
+            or (before.steps == 0 and not self.leash)
             or score >= dict(before.curve)[before.kept_steps]
         )
         path, counts = learner.take_activity()
@@ -163,14 +205,14 @@ class _Trainer:
     def _save(self, progress: Progress, whole: Progress, watch: dict[str, Any]) -> None:
         if (job := self.job).checkpoint:
             Checkpoint(
-                keys=shareable(self.algorithm.learning_keys()),
+                keys=job.keys,
                 network=self.algorithm.network_keys(),
                 plant=job.survey.identity,
                 kernel=self.kernel,
                 scaling=job.scaling,
                 seed=job.seed,
                 floating=job.floating,
-                start=job.start,
+                start=self.start,
                 values=progress.kept,
                 watch=watch,
                 progress=whole,
@@ -202,31 +244,51 @@ class _Trainer:
         seed, count = self._stream(_SCORING), self.settings.score_episodes
         return self.rollout.evaluate(chip, seed, count, frozen=False)
 
+    def _classical(self, purpose: int, count: int) -> Episodes | None:
+        job, rollout, seed = self.job, self.rollout, self._stream(purpose)
+        if self.teacher:
+            return rollout.evaluate(
+                self.judge, seed, count, policy=self.teacher.policy(rollout.plant)
+            )
+        model = None if job.survey.gains is None else linear_model(job.design, job.survey.gains)
+        return rollout.evaluate(model, seed, count) if model else None
+
     def _contest(self, kept: Values, shipped: ControlDesign) -> Contest:
         job, count, seed = self.job, self.settings.score_episodes, self._stream(_SCORING)
-        trained, start = self._whole_episodes(kept), self._evaluate(self.untrained, _SCORING, count)
-        classical = None if job.survey.gains is None else linear_model(job.design, job.survey.gains)
+        trained = self._whole_episodes(kept)
+        start = (
+            trained if kept is self.untrained else self._evaluate(self.untrained, _SCORING, count)
+        )
         return Contest(
             design=job.design,
             trained=trained,
             shipped=trained if shipped.deploy.mode == "frozen" else self._as_shipped(kept, shipped),
             start=start,
-            blank=self._evaluate(self.blank, _SCORING, count) if job.start else start,
+            blank=self._evaluate(self.blank, _SCORING, count) if self.start else start,
             idle=self.rollout.evaluate(idle_model(job.design), seed, min(count, _IDLE_EPISODES)),
-            classical=self.rollout.evaluate(classical, seed, count) if classical else None,
+            classical=self._classical(_SCORING, count),
+            own_classical=bool(job.controller),
             threshold=None if _cut_off(trained).any() else job.survey.threshold,
         )
 
     def _score(self, progress: Progress, contest: Contest) -> Run:
         job, activity = self.job, progress.activity
         trained, baseline = contest.trained, contest.baseline
+        untrained = contest.blank if self.leash else contest.start
+        taught = (
+            self._classical(_VALIDATION, self.settings.validation_episodes)
+            if self.teacher
+            else None
+        )
         nothing = np.zeros(len(self.kernel.operations), np.int64)
         path = KernelPath(*(np.array(activity.get(key, nothing)) for key in KernelPath._fields))
         controller_steps = int(path.visits[-1])
         run = Run(
             seed=job.seed,
             score=float(trained.total.mean()),
-            untrained_score=float(contest.start.total.mean()),
+            untrained_score=float(untrained.total.mean()),
+            start_score=float(contest.start.total.mean()) if self.leash else None,
+            baseline_validation=None if taught is None else float(taught.total.mean()),
             baseline_score=None if baseline is None else float(baseline.total.mean()),
             verdict=contest.verdict,
             diagnosis=contest.shortcomings,
@@ -239,7 +301,7 @@ class _Trainer:
             shipped_failures=int(contest.failed(contest.shipped).sum()),
             cut_off_steps=self.rollout.length.cap if _cut_off(trained).any() else None,
             held=float(np.mean(~trained.terminated)),
-            untrained_held=float(np.mean(~contest.start.terminated)),
+            untrained_held=float(np.mean(~untrained.terminated)),
             pinned=float(trained.pinned.sum() / (trained.steps + 1).sum()),
             curve=progress.curve,
             kept_steps=progress.kept_steps,

@@ -14,18 +14,20 @@ _CURVE_POINTS = 21
 def summarise(training: Training) -> str:
     runs, design = training.runs, training.design
     arithmetic = "float" if training.floating else f"{design.hardware.word_bits}-bit fixed point"
+    start = f"{'start':>11} " * (training.start_score is not None)
     lines = [
         f"{design.name}: {design.training.steps:,} steps for each seed, in {arithmetic}, "
         f"at {training.steps_per_second:,.0f} steps/s",
         "",
-        f"{'seed':>6} {'untrained':>11} {'classical':>11} {'score':>11}  {'95% interval':<24} "
-        f"{'shipped':>11} {'failures':>9}  curve, verdict",
+        f"{'seed':>6} {'untrained':>11} {'classical':>11} {start}{'score':>11}  "
+        f"{'95% interval':<24} {'shipped':>11} {'failures':>9}  curve, verdict",
     ]
     for run in runs:
         classical = "none" if run.baseline_score is None else f"{run.baseline_score:.5g}"
+        start = "" if run.start_score is None else f"{run.start_score:>11.5g} "
         lines.append(
-            f"{run.seed:>6} {run.untrained_score:>11.5g} {classical:>11} {run.score:>11.5g}  "
-            f"{_between(run.score_interval):<24} {run.shipped_score:>11.5g} "
+            f"{run.seed:>6} {run.untrained_score:>11.5g} {classical:>11} {start}"
+            f"{run.score:>11.5g}  {_between(run.score_interval):<24} {run.shipped_score:>11.5g} "
             f"{f'{run.failures}, {run.shipped_failures}':>9}  {_sparkline(run)}  "
             f"{run.verdict}"
         )

@@ -11,17 +11,19 @@ import numpy as np
 
 from accel.design import ControlDesign, DesignSource, as_design, controller_of, with_settings
 from accel.design.scaling import Scaling
-from accel.design.sharing import shareable
 from accel.kernels import Kernel, Role, checked, faithful
 from accel.plants.fitting import fit_to_plant
 from accel.plants.survey import survey
 from accel.support.errors import AccelError
 from accel.support.files import locked
 from accel.support.progress import progress
+from accel.support.sources import named_file, with_file
 from accel.training.checkpoint import Checkpoint, load_checkpoint
 from accel.training.pool import run_jobs
 from accel.training.results import Training
 from accel.training.run import Job
+from accel.training.starting import with_inputs_for
+from accel.training.teacher import UsersTeacher, teacher_of
 from accel.training.warm import as_trained, carried, learning_kernel
 
 MAX_SEEDS = 10_000
@@ -49,7 +51,8 @@ def train(
 
     ``seeds`` is a count from 0, or the seeds themselves. Checkpoints go to ``output`` after each
     round, if it is given; ``resume`` goes on from those. ``start_from`` is a checkpoint whose
-    weights every seed starts with. The results do not depend on ``jobs``, by default every core.
+    weights every seed starts with, or a controller, as ``FILE.py:function``, to fit the actor to.
+    The results do not depend on ``jobs``, by default every core.
     """
     chosen = seed_list(seeds)
     if resume and output is None:
@@ -65,6 +68,7 @@ def train(
         began, total = time.perf_counter(), first.design.training.steps * len(work)
         with progress(f"training {first.design.name}", total) as advance:
             runs = run_jobs(work, jobs, advance)
+    teacher = teacher_of(first.design, first.scaling, first.controller)
     steps = total - sum(job.resumed.steps for job in work if job.resumed)
     return Training(
         first.design,
@@ -73,6 +77,7 @@ def train(
         steps / (time.perf_counter() - began),
         repeatable=first.survey.identity.behaviour is not None,
         episode_steps=first.survey.length.steps,
+        teacher=teacher.label if teacher else None,
     )
 
 
@@ -86,14 +91,29 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 def first_job(source: DesignSource, floating: bool, start_from: str | Path | None = None) -> Job:
     """Return the work for seed 0, having found out all that the seeds share."""
     design = controller_of(as_design(source)).design
-    saved = None if start_from is None else load_checkpoint(start_from)
+    controller = _controller(str(start_from)) if start_from else None
+    saved = load_checkpoint(start_from) if start_from and not controller else None
     design, scaling = trainable(as_trained(design, saved) if saved else design, floating)
     start = carried(saved, learning_kernel(design)) if saved else {}
     found, training = survey(design, scaling), design.training
     if training.whole_share and "round_steps" not in training.model_fields_set:
         rounds = max(training.round_steps, 2 * found.length.steps)
         design = with_settings(design, {"training.round_steps": rounds})
-    return Job(design, scaling, found, floating=floating, start=start)
+    if controller:
+        design = with_inputs_for(UsersTeacher(design, scaling, controller), found.length.steps)
+        design, scaling = trainable(design, floating)
+    copies = not saved and teacher_of(design, scaling, controller) is not None
+    return Job(
+        design, scaling, found, floating=floating, start=start, controller=controller, copies=copies
+    )
+
+
+def _controller(name: str) -> str | None:
+    """Return ``name`` with its file's whole path, unless it is a checkpoint's."""
+    if name.endswith(".py"):
+        raise AccelError(f"name the controller's function too: {name}:function")
+    file = None if name.endswith(".fmu") else named_file(name, Path.cwd())
+    return with_file(name, str(file.resolve())) if file else None
 
 
 def trainable(design: ControlDesign, floating: bool = False) -> tuple[ControlDesign, Scaling]:
@@ -137,12 +157,12 @@ def _into(folder: Path, job: Job, *, resume: bool, force: bool) -> Job:
     if difference:
         remedy = "choose another folder, --resume it, or replace it with --force"
         raise AccelError(f"{path} is in the way ({difference}); {remedy}")
-    return replace(job, resumed=saved.progress)
+    return replace(job, start=saved.start, resumed=saved.progress)
 
 
 def _difference(job: Job, saved: Checkpoint, free: set[str]) -> str | None:
     theirs = _flat(saved.keys) | {"seed": saved.seed, "--float": saved.floating}
-    ours = _flat(shareable(controller_of(job.design).learning_keys()))
+    ours = _flat(job.keys)
     ours |= {"seed": job.seed, "--float": job.floating}
     if saved.plant is None:
         # Format 1 knows neither its plant nor the keys that came after it.
@@ -170,7 +190,7 @@ def _other_start(job: Job, saved: Checkpoint) -> str | None:
     )
     if saved.plant is None:
         return "an earlier release wrote it"
-    return None if same else "it started from other weights"
+    return None if same or job.copies else "it started from other weights"
 
 
 def _flat(sections: dict[str, dict[str, object]]) -> dict[str, object]:

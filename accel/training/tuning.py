@@ -84,7 +84,9 @@ def tune(
             except AccelError as error:
                 # The number format cannot hold this trial's settings.
                 raise optuna.TrialPruned from error
-            work = [Job(*candidate, survey, seed, floating) for seed in searched]
+            work = [
+                Job(*candidate, survey, seed, floating, copies=first.copies) for seed in searched
+            ]
             runs = run_jobs(work, jobs, tick)
             # The mean, unlike the median, sees a seed that fails.
             scores.append(float(np.mean([run.score for run in runs])))

@@ -9,7 +9,9 @@ import numpy as np
 
 from accel.design import ControlDesign, DesignSource, as_design, controller_of, with_settings
 from accel.design.control import SCALING_KEYS
+from accel.design.inputs import Inputs
 from accel.design.scaling import Fit
+from accel.design.section import validate
 from accel.design.sharing import withheld
 from accel.kernels import Kernel, Role, checked
 from accel.plants.files import source_of
@@ -67,16 +69,31 @@ def deployed(design: ControlDesign, watch: dict[str, Any]) -> ControlDesign:
 def as_trained(design: ControlDesign, saved: Checkpoint) -> ControlDesign:
     """Return ``design`` with the checkpoint's sizes and scaling, or raise if it sets others."""
     design = with_sizes(design, saved.network["states"], saved.network["actions"], "the checkpoint")
+    inputs = validate(Inputs, saved.keys.get("inputs", {}), "the checkpoint")
+    # To copy a user's controller, training may have changed the design's inputs and reward scale.
+    if "start" in saved.keys:
+        design = with_settings(design, {"plant.reward_scale": float(saved.scaling.reward_scale)})
+    if inputs != design.inputs and ("start" in saved.keys or not design.inputs.model_fields_set):
+        keys = {"inputs": inputs.model_dump(exclude_defaults=True), "training.start_gains": None}
+        design = with_settings(design, keys)
     trained, given = saved.scaling.keys, design.plant.model_dump(exclude_unset=True)
-    differing = {
-        f"network.{key}": (saved.network.get(key), value)
-        for key, value in controller_of(design).network_keys().items()
-        if saved.network.get(key, value) != value
-    } | {
-        f"plant.{key}": (trained[key], given[key])
-        for key in SCALING_KEYS
-        if given.get(key) is not None and not _same(given[key], trained[key])
-    }
+    differing = (
+        {
+            f"network.{key}": (saved.network.get(key), value)
+            for key, value in controller_of(design).network_keys().items()
+            if saved.network.get(key, value) != value
+        }
+        | {
+            f"inputs.{key}": (value, getattr(design.inputs, key))
+            for key, value in inputs
+            if value != getattr(design.inputs, key)
+        }
+        | {
+            f"plant.{key}": (trained[key], given[key])
+            for key in SCALING_KEYS
+            if given.get(key) is not None and not _same(given[key], trained[key])
+        }
+    )
     for key, (theirs, ours) in differing.items():
         raise AccelError(
             f"the checkpoint was trained with {key} = {json.dumps(theirs)}, "

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from accel.algorithms.adhdp.imitation import fitted_actor
 from accel.algorithms.adhdp.kernel import adhdp_kernel
 from accel.algorithms.adhdp.recipes import settings_for
 from accel.algorithms.adhdp.settings import SCHEDULES, AdhdpDesign
 from accel.algorithms.controller import Controller
 from accel.design.search import Search
+from accel.isa.format import Floats
 from accel.kernels import Kernel
 
 if TYPE_CHECKING:
@@ -54,6 +56,14 @@ class Adhdp(Controller[AdhdpDesign]):
 
     def recipe(self, findings: "Findings") -> dict[str, Any]:
         return settings_for(findings)
+
+    def imitate(
+        self, weights: dict[str, Floats], states: Floats, actions: Floats
+    ) -> dict[str, Floats]:
+        return fitted_actor(self.design, weights, states, actions)
+
+    def critic_only(self) -> dict[str, Any]:
+        return {"learning.actor_iterations": 0}
 
     def from_preset(self, preset: dict[str, Any]) -> dict[str, Any]:
         # The presets' settings suit the semi-gradient form only.

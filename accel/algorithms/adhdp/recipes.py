@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from accel.design.because import Because
+
 if TYPE_CHECKING:
     from accel.plants.probe import Findings, Kind
 
@@ -27,17 +29,25 @@ RECIPES: dict["Kind", Recipe] = {
     "sparse": Recipe(100_000, 8.0, 0.02, 0.01, 1.0, 0.3, 1.0, 0.9, 1.4),
     "nonlinear": Recipe(100_000, 8.0, 0.02, 0.035, 1.0, 0.3, 1.0, 0.9, 1.4),
 }
+FROM_A_START = Recipe(50_000, 4.0, 0.02, 0.0005, 0.3, 0.9, 1.0, 1.3, 0.3)
+_START = (
+    "the best linear controller for a model that was fitted to the plant. The actor is fitted to "
+    "it before it learns, and it is the classical controller in the scores."
+)
 
 
 def settings_for(findings: "Findings") -> dict[str, Any]:
     """Return design keys, as ``section.key``, for a probed plant."""
-    recipe, horizon = RECIPES[findings.kind], findings.horizon_steps
+    recipe = FROM_A_START if findings.start else RECIPES[findings.kind]
+    horizon, hold = findings.horizon_steps, findings.hold_steps
     inputs = findings.states + findings.actions
     # A quadratic value has about inputs² / 2 terms. A wider critic takes larger steps at the
     # same rate, and so does one with more inputs.
     critic_hidden = min(max(24, 8 * inputs), 256)
     steps = recipe.steps * min(max(1, inputs // 4), 4)
-    round_steps = max(steps // 10, 2 * findings.length.steps)
+    # Steps count decisions, and held ones take many samples each.
+    steps = steps // min(hold, 4) // _DECAYS * _DECAYS
+    round_steps = max(hold * steps // 10, 2 * findings.length.steps)
     critic_rate = recipe.critic_rate * min(1.0, 40 / critic_hidden)
     narrowing = min(1.0, 6 / inputs) ** 0.5
     return {
@@ -58,10 +68,10 @@ def settings_for(findings: "Findings") -> dict[str, Any]:
         "learning.min_noise": _short(recipe.noise * recipe.last_noise_share),
         "learning.hidden_weight_range": _short(recipe.critic_weight_range * narrowing),
         "learning.actor_weight_range": _short(recipe.actor_weight_range * narrowing),
-        "training.steps": max(steps, 5 * round_steps),
+        "training.steps": max(hold * steps, 5 * round_steps),
         "training.round_steps": round_steps,
         "training.state_limit": recipe.state_limit,
-    }
+    } | ({"training.start_gains": Because(findings.start, _START)} if findings.start else {})
 
 
 def _short(value: float) -> float:
