@@ -15,6 +15,7 @@ from accel.kernels.builder import Builder
 from accel.model import Model
 from accel.support.tools import require_tool
 
+FUNCTIONS = list(Function)[1:]
 EXACT = {
     Function.TANH: np.tanh,
     Function.HALF_TANH: lambda x: np.tanh(x / 2),
@@ -30,7 +31,8 @@ module sweep;
   reg signed [{top}:0] word;
   wire signed [{top}:0] result;
   integer function_code, at, file;
-  {module} unit (.clk(clk), .rst(1'b0), .\\function (code), .word(word), .result(result));
+  {module} unit (.clk(clk), .rst(1'b0), .load(1'b1), .\\function (code), .word(word),
+    .result(result));
   initial begin
     file = $fopen("results.txt");
     for (function_code = 1; function_code <= {functions}; function_code = function_code + 1)
@@ -68,13 +70,13 @@ def simulate(verilog, module, format, folder):
         module=module,
         top=format.word_bits - 1,
         words=1 << format.word_bits,
-        functions=len(EXACT),
-        latency=ACTIVATION_LATENCY_CYCLES - 1,
+        functions=len(FUNCTIONS),
+        latency=ACTIVATION_LATENCY_CYCLES,
     )
     (folder / "sweep.v").write_text(verilog + bench)
     for program, *arguments in (["iverilog", "-s", "sweep", "sweep.v"], ["vvp", "a.out"]):
         subprocess.run([icarus.program(program), *arguments], cwd=folder, check=True, timeout=900)
-    return np.loadtxt(folder / "results.txt", np.int64).reshape(len(EXACT), -1)
+    return np.loadtxt(folder / "results.txt", np.int64).reshape(len(FUNCTIONS), -1)
 
 
 def modelled(function, format, words):
@@ -91,8 +93,15 @@ def modelled(function, format, words):
 def check_activations(verilog, module, format, folder):
     """Hold ``module`` to the model and to calculus. Return each function's largest error in LSB."""
     words, errors = np.arange(format.word_min, format.word_max + 1), {}
-    for function, results in zip(EXACT, simulate(verilog, module, format, folder), strict=True):
+    for function, results in zip(FUNCTIONS, simulate(verilog, module, format, folder), strict=True):
         assert np.array_equal(results, modelled(function, format, words)), function.name
+        if function == Function.ABS:
+            assert np.array_equal(results, np.minimum(abs(words), format.word_max))
+            continue
+        if function == Function.RECIPROCAL:
+            ratio = results * np.maximum(words, 16) * format.lsb**2 / format.reciprocal_scale
+            assert ((ratio >= 1) & (ratio < 2)).all()
+            continue
         assert (np.diff(results) >= 0).all(), f"{function.name} is not monotone"
         exact = EXACT[function](format.to_floats(words)) / format.lsb
         errors[function.name] = float(np.abs(results - exact).max())

@@ -40,7 +40,9 @@ BINS = [
     *_bins("instruction", Op),
     *_bins("sign", ARITHMETIC_OPS, ("add", "subtract")),
     *_bins("activation", ARITHMETIC_OPS, Function),
-    *_bins("kept sum", LANE_OPS),
+    *_bins("kept sum", (*LANE_OPS, Op.DOT)),
+    *_bins("stack", (*ARITHMETIC_OPS, Op.CLAMP, Op.FETCH)),
+    *_bins("transposed", (Op.MATVEC, Op.SCALAR)),
     *(name for key, spaces in _LANE_ROUTES.items() for name in _bins("lane route", [key], spaces)),
     *_bins("branch", Condition, ("taken", "not taken")),
     *_bins("loop", LOOPS, ("skipped", "left_early", "at_cap")),
@@ -71,6 +73,8 @@ def program_bins(target, tally):
         hit += _bins("instruction", op) + _bins("activation", op, [Function(operation.function)])
         hit += _bins("sign", op, ["subtract" if operation.subtract else "add"])
         hit += _bins("kept sum", op) * bool(operation.keep)
+        hit += _bins("stack", op) * (operation.members > 1)
+        hit += _bins("transposed", op) * (operation.b.spacing > 1)
         if operation.op in LANE_OPS:
             for key in _LANE_ROUTES:
                 hit += _bins("lane route", [key], [getattr(operation, key).space])

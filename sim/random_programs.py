@@ -7,10 +7,9 @@ import numpy as np
 
 from accel.flows.regression.guests import Sketch
 from accel.isa.codes import Flag, Function, Space
-from accel.kernels import KernelError, View
+from accel.kernels import KernelError, Role, View
 
 LOOPS = ("critic", "actor", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
-FUNCTIONS = list(Function)[1:]
 
 
 class _Writer:
@@ -18,7 +17,7 @@ class _Writer:
         caps = [random.randint(0, 3) for _ in range(host.program.machine.loops)]
         self.k = k = Sketch(host, dict(zip(LOOPS, caps, strict=False)))
         self.loops = LOOPS[: len(caps)]
-        self.random, lanes = random, k.machine.lanes
+        self.random, machine, lanes = random, k.machine, k.machine.lanes
         self.length = min(random.randint(1, 3 * lanes), k.machine.max_terms)
         self.columns = random.randint(2, 3)
         self.views = [k.ports["state"], k.ports["reward"]]
@@ -27,9 +26,23 @@ class _Writer:
         self.views.append(k.new(Space.SCALAR, 1, max(2, k.machine.actions)))
         # The host cannot load these two memories, so the program fills them before any branch.
         self.hidden, self.sums = self.new(Space.HIDDEN, self.columns), self.new(Space.SUM, 1)
-        k.map(self.hidden, self.vector(self.columns), function=random.choice(FUNCTIONS))
+        k.map(
+            self.hidden, self.vector(self.columns), function=random.choice(machine.lane_functions)
+        )
         k.map(self.sums, self.vector(1), self.scalar(1))
         self.views.append(self.hidden)
+        self.kinds = ["map"] * 4 + ["matvec", "dot", "scalar"] * 2 + ["terms", "clamp", "noise"]
+        self.kinds += ["uniform"] * machine.draws_uniform
+        if machine.most_members > 1:
+            self.kinds += ["stack"] * 4
+            self.members = random.randint(2, min(machine.most_members, 5))
+            self.pools = [self.new(Space.VECTOR, self.members) for _ in range(2)]
+            self.scalar_pools = [self.new(Space.SCALAR, 9 * self.members // 2) for _ in range(2)]
+        if machine.table_words:
+            self.kinds += ["fetch", "store"]
+            slots = random.randint(1, min(machine.table_words // 4, 5))
+            self.table = k.new(Space.TABLE, slots, 4)
+            self.slots = k.buffer("slots", Space.SCALAR, 1, 5, role=Role.STATE)
 
     def new(self, space, columns):
         return self.k.new(space, 1 if space == Space.SCALAR else self.length, columns)
@@ -60,26 +73,72 @@ class _Writer:
     def attempt(self):
         k, pick = self.k, self.random.choice
         columns = pick([1, self.columns])
-        kind = pick(["map"] * 4 + ["matvec", "dot", "scalar"] * 2 + ["terms", "clamp", "noise"])
-        options = {
-            "subtract": pick([False, True]),
-            "function": pick([Function.NONE] * 8 + FUNCTIONS),
-        }
+        kind = pick(self.kinds)
         if kind in ("map", "matvec"):
-            return self.in_lanes(kind, columns, options)
+            return self.in_lanes(kind, columns, self.options(k.machine.lane_functions))
+        if kind == "stack":
+            return self.on_stacks()
+        if kind in ("fetch", "store"):
+            fields = self.table.part(pick(range(5 - columns)), columns)
+            slot = self.slots.part(pick(range(5)), 1)
+            if kind == "fetch":
+                return self.emit(k.fetch, Space.SCALAR, columns, fields, slot)
+            k.store(fields, slot, values := self.pick(columns, scalar=True))
+            return values
+        options = self.options(k.machine.scalar_functions)
         c = pick([0, 1, self.scalar(columns), self.scalar(columns)])
         if kind == "dot":
             a, b = self.pick(columns, scalar=False), pick([1, *[self.vector(columns)] * 4])
+            if columns == 1 and pick([False, True]):
+                options["keep"] = self.pick(1, scalar=False)
             return self.emit(k.dot, Space.SCALAR, columns, a, b, c, **options)
         a, b = self.scalar(columns), self.scalar(columns)
         if kind == "scalar":
             return self.emit(k.map, Space.SCALAR, columns, a, pick([1, b, b]), c, **options)
         if kind == "terms":
-            terms = (self.pick(self.columns, scalar=True) for _ in range(2))
-            return self.emit(k.scalar_dot, Space.SCALAR, 1, *terms)
+            a, b = (self.pick(self.columns, scalar=True) for _ in range(2))
+            return self.emit(k.scalar_dot, Space.SCALAR, 1, pick([1, a, a]), b, c, **options)
         if kind == "clamp":
             return self.emit(k.clamp, Space.SCALAR, columns, a, b, self.scalar(columns))
-        return self.emit(k.noise, Space.SCALAR, columns)
+        return self.emit(getattr(k, kind), Space.SCALAR, columns)
+
+    def options(self, functions):
+        function = self.random.choice([Function.NONE] * (len(functions) + 3) + list(functions))
+        return {"subtract": self.random.choice([False, True]), "function": function}
+
+    def on_stacks(self):
+        """Add an operation on stacks, and return the first member of its result."""
+        k, random, members = self.k, self.random, self.members
+        pick, columns = random.choice, random.choice([1, self.columns])
+
+        def vectors():
+            return pick(self.pools).stacked(members)
+
+        def scalars(columns, shared=True, transposed=False):
+            if shared and columns <= self.columns and random.random() < 0.25:
+                return self.scalar(columns)
+            count, width = (columns, members) if transposed else (members, columns + pick([0, 1]))
+            rows = pick(self.scalar_pools).part(pick([0, 1]), count * width).stacked(count)
+            return rows.transposed() if transposed else rows.part(width - columns)
+
+        matrix, terms = self.pick(columns, scalar=False), scalars(columns, transposed=pick([0, 1]))
+        in_lanes, options = (
+            {"subtract": pick([False, True])},
+            self.options(k.machine.scalar_functions),
+        )
+        addend, result = pick([0, 1, scalars(columns)]), scalars(columns, shared=False)
+        ways = [
+            lambda: k.map(vectors(), pick([vectors(), matrix]), scalars(1), vectors(), **in_lanes),
+            lambda: k.matvec(vectors(), matrix, terms, pick([0, self.vector(1)]), **in_lanes),
+            lambda: k.dot(result, matrix, vectors(), addend, **options),
+            lambda: k.map(result, scalars(columns), scalars(1), addend, **options),
+            lambda: k.scalar_dot(scalars(1, False), pick([1, scalars(columns)]), terms, **options),
+            lambda: k.clamp(result, scalars(columns), scalars(1), addend),
+        ]
+        if k.machine.table_words:
+            slots = self.slots.part(0, members).stacked(members)
+            ways.append(lambda: k.fetch(result, self.table.part(0, columns), slots))
+        return pick(ways)().first
 
     def in_lanes(self, kind, columns, options):
         k, pick = self.k, self.random.choice
@@ -171,6 +230,8 @@ def random_program(host, seed):
     def words_of(buffer):
         """Mostly values near ±1, so that sums seldom saturate; and some of every size."""
         shape = (buffer.length, buffer.columns)
+        if buffer.name == "slots":
+            return generator.choice([0, 0, 1, 1, 2, 3, 4, -1, format.word_min], shape)
         usual = generator.integers(-1 << format.frac_bits, 1 << format.frac_bits, shape)
         sizes = generator.integers(0, format.word_bits, shape)
         any_size = generator.integers(format.word_min, format.word_max, shape) >> sizes

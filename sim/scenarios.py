@@ -18,7 +18,7 @@ from accel.flows.regression.guests import guest
 from accel.flows.verification.lock_step import Run
 from accel.flows.verification.scoreboard import Tally
 from accel.flows.verification.sources import replayed
-from accel.isa.codes import Condition, Op
+from accel.isa.codes import Condition, Function, Op
 from accel.isa.instruction import code_bits, encode
 from accel.isa.sample import random_samples
 from accel.kernels.stored import kernel_to_data
@@ -31,20 +31,37 @@ from sim.random_programs import random_program
 ROOM = {
     "hardware.weight_rows": 47,
     "hardware.vector_rows": 64,
-    "hardware.scalar_words": 90,
+    "hardware.scalar_words": 122,
     "hardware.program_words": 96,
 }
+# The multipliers' width, for the word lengths at which it is less.
+NARROW_OPERANDS = {12: 9, 24: 18}
 
 
 def workbench(lanes, word_bits, loops=3, loop_levels=3):
     """Return the target of a design whose hardware can run the kernels of these regressions."""
     network = {"states": 3, "actions": 2, "actor_hidden": 4, "critic_hidden": 3 * lanes}
-    hardware = {"lanes": lanes, "word_bits": word_bits}
+    hardware = {
+        "lanes": lanes,
+        "word_bits": word_bits,
+        "operand_bits": NARROW_OPERANDS.get(word_bits),
+    }
     # Even the shortest words hold these.
     learning = dict.fromkeys(("critic_rate", "actor_rate", "noise", "discount"), 0.5)
     settings = {"network": network, "hardware": hardware, "learning": learning}
     host = Target.of(design_of(settings | ROOM, "workbench"))
-    machine = replace(host.program.machine, loops=loops, loop_levels=loop_levels)
+    functions = tuple(Function)[1:]
+    machine = replace(
+        host.program.machine,
+        loops=loops,
+        loop_levels=loop_levels,
+        hidden_rows=16 if lanes % 2 else 24,
+        table_words=40,
+        lane_functions=functions,
+        scalar_functions=functions,
+        most_members=8,
+        draws_uniform=True,
+    )
     return replace(host, program=compile_kernel(host.program.kernel, machine))
 
 
@@ -110,7 +127,7 @@ def any_flags(bus, target, seed):
     return program_bins(target, lock_step(bus, target, source, len(flags)))
 
 
-def _program_cases(words, levels):
+def _program_cases(words, levels, ops):
     """Yield each program that tests a rule of the sequencer, and whether it breaks the rule."""
     idle, halt = {"op": Op.SCALAR}, {"op": Op.HALT}
 
@@ -141,7 +158,7 @@ def _program_cases(words, levels):
     yield {0: jump(words - 1), words - 1: halt}, False
     yield {0: jump(words - 1), words - 1: idle}, True
     for code in range(1 << code_bits(Op)):
-        if code not in list(Op):
+        if code not in ops:
             yield [{"op": code}, halt], True
 
 
@@ -165,7 +182,9 @@ def program_rules(bus, host):
     """A program that could run for ever faults, and its nearest legal neighbour does not."""
     driver, machine = host.load(bus), host.program.machine
     driver.set_caps(*[2] * machine.loops)
-    for instructions, breaks in _program_cases(machine.program_words, machine.loop_levels):
+    for instructions, breaks in _program_cases(
+        machine.program_words, machine.loop_levels, machine.ops
+    ):
         assert _faults(bus, host, driver, instructions) == breaks, instructions
 
 

@@ -12,7 +12,7 @@ import pytest
 import accel
 from accel.flows.costing.structure import memories
 from accel.flows.verification.simulators import open_bus
-from accel.isa.codes import Function, Op, Space
+from accel.isa.codes import Function, Space
 from sim import scenarios
 from sim.random_programs import random_program
 
@@ -22,7 +22,7 @@ EDITS = [
     ("isa/datapath.py", '"weight", ("ac",)', '"weight", ("a", "bc")'),
     ("isa/datapath.py", '"vector", ("abc",)', '"vector", ("a", "b", "c")'),
     ("isa/datapath.py", "TREE_LEVELS_PER_CYCLE = 3", "TREE_LEVELS_PER_CYCLE = 1"),
-    ("isa/datapath.py", '"combine")', '"combine", "hold")'),
+    ("isa/datapath.py", '"interpolate")', '"interpolate", "hold")'),
     # The logic of that new stage: a register.
     ("hw/core/activation.py", "m.d.comb += self.result.eq(", "m.d.sync += self.result.eq("),
 ]
@@ -33,7 +33,7 @@ def facts():
     host, cost = scenarios.workbench(3, 12), accel.cost(ROOT / "designs/small.toml").worst
     kernels = [random_program(host, seed).program.kernel for seed in SEEDS]
     return {
-        "latency": host.program.machine.latency_cycles(Op.DOT, Function.TANH),
+        "latency": host.program.machine.latency_cycles(Space.SCALAR, Function.TANH),
         "cycles": cost.cycles,
         "weight_rams": memories(cost.program.machine)["weight"].copies,
         "weight_write_pj": cost.model.event_pj["weight memory"]["weight_writes"],
@@ -69,7 +69,7 @@ def test_ports_and_latencies_are_edits_to_one_table(tmp_path):
     )
     assert run.returncode == 0, run.stderr
     before, after = facts(), json.loads(run.stdout.splitlines()[-1])
-    assert (before["latency"], after["latency"]) == (7, 9)
+    assert (before["latency"], after["latency"]) == (6, 8)
     assert after["cycles"] > before["cycles"]
     assert after["weight_rams"] == 2 * before["weight_rams"]
     assert after["weight_write_pj"] == 2 * before["weight_write_pj"]

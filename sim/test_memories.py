@@ -6,8 +6,9 @@ import pytest
 from amaranth.sim import Simulator
 
 from accel.flows.bundle.target import Target
+from accel.hw.build import Contents
 from accel.hw.core import lane, scalar
-from accel.hw.core.core import Core, Preload
+from accel.hw.core.core import Core
 from accel.hw.core.ram import ram
 from accel.isa.codes import Flag, Op, Space
 from accel.isa.datapath import MEMORIES, PORTS, STAGES
@@ -20,25 +21,28 @@ def enables_and_counters(target, flags, monkeypatch):
     """Run one step of the core. A write counts once, though it goes to every copy of a memory."""
     program, rams = target.program, []
 
-    def watched(space_of):
+    def watched(default):
         def watching(m, name, *arguments, **options):
             word = ram(m, name, *arguments, **options)
-            rams.append((space_of(name), m.submodules[name]))
+            rams.append((spaces.get(name, default), options["read"][0], options["write"][0]))
             return word
 
         return watching
 
     spaces = {f"{port.name}_memory": port.space for port in PORTS}
-    monkeypatch.setattr(lane, "ram", watched(spaces.get))
-    monkeypatch.setattr(scalar, "ram", watched(lambda name: Space.SCALAR))
+    monkeypatch.setattr(lane, "ram", watched(None))
+    monkeypatch.setattr(scalar, "ram", watched(Space.SCALAR))
     scalars = [0] * program.machine.scalar_words
     for buffer in program.kernel.stored():
         if buffer.space == Space.SCALAR:
             first = program.addresses[buffer]
             scalars[first : first + buffer.columns] = target.words[buffer.name][0].tolist()
-    core = Core(program.machine, Preload(instructions=program.instructions, scalars=scalars))
+    core = Core(
+        program.machine,
+        Contents(instructions=program.instructions, words={Space.SCALAR: [scalars]}),
+    )
     simulator, enables, counters = Simulator(core), Counter(), {}
-    assert len(rams) == sum(map(program.machine.copies, MEMORIES))
+    assert len(rams) == sum(map(program.machine.copies, program.machine.spaces))
 
     async def bench(sim):
         for port, cap in zip(core.caps, target.caps, strict=True):
@@ -48,10 +52,10 @@ def enables_and_counters(target, flags, monkeypatch):
         while not sim.get(core.done):
             await sim.tick()
             sim.set(core.start.valid, 0)
-            for space, store in rams:
+            for space, reading, writing in rams:
                 memory = MEMORIES[space]
-                enables[f"{memory.counter}_reads"] += sim.get(store.read_ports[0].en)
-                writes = sim.get(store.write_ports[0].en) / len(memory.ports)
+                enables[f"{memory.counter}_reads"] += sim.get(reading)
+                writes = sim.get(writing) / len(memory.ports)
                 enables[f"{memory.counter}_writes"] += writes
         assert not sim.get(core.fault)
         counters.update({name: sim.get(core.counters[name]) for name in enables})

@@ -30,18 +30,21 @@ def worst(program):
 
 def beats(fields):
     """Yield each beat's reads and writes, as the sequencer unrolls an instruction."""
-    rows, columns = fields["last_row"] + 1, fields["last_column"] + 1
+    op, rows, columns = fields["op"], fields["last_row"] + 1, fields["last_column"] + 1
     cells = [(row, column) for column in range(columns) for row in range(rows)]
-    for row, column in sorted(cells) if fields["op"] == Op.MATVEC else cells:
-        offsets = dict(zip(Index, (0, row, column, column * rows + row), strict=True))
-        a, b, c, result = (
-            (each["space"], each["address"] + offsets[each["index"]])
-            for each in (fields[name] for name in ("a", "b", "c", "result"))
-        )
-        kept = (Space.SUM, fields["sum_address"] + row)
-        last = {Op.MAP: True, Op.MATVEC: column == columns - 1}.get(fields["op"], row == rows - 1)
-        writes = [result] * (result[0] != Space.NONE) + [kept] * fields["keep"]
-        yield [a, b, kept if c[0] == Space.SUM else c], writes * last
+    for member in range(fields["last_member"] + 1):
+        for row, column in sorted(cells) if op == Op.MATVEC else cells:
+            offsets = dict(zip(Index, (0, row, column, column * rows + row), strict=True))
+            spaced = offsets | {Index.MATRIX: (row + column) * fields["spacing"]}
+            a, b, c, result = (
+                (space, address + member * step + (spaced if space >= Space.SCALAR else offsets)[i])
+                for space, i, address, step in (fields[x].values() for x in (*"abc", "result"))
+            )
+            kept = (Space.VECTOR if op == Op.DOT else Space.SUM, fields["keep_address"] + row)
+            last = {Op.MAP: True, Op.MATVEC: column == columns - 1}.get(op, row == rows - 1)
+            writes = [result] * (last and result[0] != Space.NONE)
+            writes += [kept] * (fields["keep"] and (last or op == Op.DOT))
+            yield [a, b, kept if c[0] == Space.SUM else c], writes
 
 
 def early_reads(program, rng):
@@ -52,8 +55,8 @@ def early_reads(program, rng):
         for reads, writes in beats(fields):
             faults += [place for place in reads if ready.get(place, 0) > now]
             for place in writes:
-                function = fields["function"] * (place[0] != Space.SUM)
-                ready[place] = now + program.machine.latency_cycles(fields["op"], function)
+                function = fields["function"] * (place[0] == fields["result"]["space"])
+                ready[place] = now + program.machine.latency_cycles(place[0], function)
                 if place[0] == Space.SCALAR:
                     faults += [place] * (ready[place] in scalar_writes)
                     scalar_writes.add(ready[place])

@@ -85,7 +85,7 @@ class Algorithm(ABC, Generic[D]):
         """Return every key that learning depends on, by section, unset ones too."""
         own = self.schema.model_fields.keys() - Design.model_fields.keys()
         keys: dict[str, Any] = dict.fromkeys([*own, "algorithm"], True)
-        keys["hardware"] = {"word_bits", "frac_bits"}
+        keys["hardware"] = {"word_bits", "frac_bits", "operand_bits"}
         return self.design.model_dump(include=keys, exclude_none=True)
 
     def sized(self) -> D:

@@ -12,9 +12,9 @@ _WRITES = {space: f"{memory.counter}_writes" for space, memory in MEMORIES.items
 def count_events(operation: Operation, lanes: int) -> dict[str, int]:
     """Return the counts that do not depend on timing or data. Idle lanes count for nothing."""
     a, b, c = operation.a, operation.b, operation.c
-    products = operation.length * operation.columns
+    products = operation.products
     results = products // operation.terms
-    beats = operation_rows(operation, lanes) * operation.columns
+    beats = operation_rows(operation, lanes) * operation.columns * operation.members
     events = {"instructions": 1, "beats": beats}
     if operation.op in ARITHMETIC_OPS:
         summed = operation.terms > 1 or c != NOTHING
@@ -27,13 +27,14 @@ def count_events(operation: Operation, lanes: int) -> dict[str, int]:
 
     # Operands on one port share one read, and a word that all lanes share is read once.
     ports = []
-    for name, (space, view, _) in (("a", a), ("b", b), ("c", c)):
+    for name, (space, view, *_) in (("a", a), ("b", b), ("c", c)):
         if view and (port := PORT_OF[space, name]) not in ports:
             ports.append(port)
             words = results if name == "c" else products if MEMORIES[space].in_lanes else beats
             events[_READS[space]] = events.get(_READS[space], 0) + words
     for view in operation.writes:
-        events[_WRITES[view.buffer.space]] = results
+        words = products if view is operation.keep and operation.op == Op.DOT else results
+        events[_WRITES[view.buffer.space]] = words
     return events
 
 
@@ -41,4 +42,4 @@ def padding_slots(operation: Operation, lanes: int) -> int:
     """Return the multiplier slots left idle because a length is no multiple of the lanes."""
     if operation.op not in (*LANE_OPS, Op.DOT):
         return 0
-    return -operation.length % lanes * operation.columns
+    return -operation.length % lanes * operation.columns * operation.members

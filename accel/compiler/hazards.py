@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from accel.compiler.memory import operation_rows
-from accel.isa.codes import SCALAR_RESULT_OPS, Op
+from accel.isa.codes import Function, Op, Space
 from accel.isa.datapath import BRANCH_CYCLES
 from accel.isa.machine import Machine
 from accel.kernels.ir import Operation, View
@@ -43,7 +43,7 @@ class Footprint:
     def __init__(self, operation: Operation, machine: Machine) -> None:
         op, columns = operation.op, operation.columns
         rows = operation_rows(operation, machine.lanes)
-        self.beats = rows * columns
+        self.beats = rows * columns * operation.members
         if op == Op.MATVEC:
             per_column, down, last_term = 1, (rows - 1) * columns, columns - 1
         else:
@@ -52,18 +52,22 @@ class Footprint:
         read_step = 1 if op == Op.SCALAR else per_column
         self.reads = [Access(view, 0, read_step, down) for view in operation.reads]
 
-        latency = machine.latency_cycles(op, operation.function)
-        to_scalars = op in SCALAR_RESULT_OPS
         self.writes = []
-        if view := operation.result.view:
-            self.writes.append(
-                Access(view, last_term + latency, per_column, 0 if to_scalars else down)
-            )
-        if view := operation.keep:
-            self.writes.append(
-                Access(view, last_term + machine.latency_cycles(op), per_column, down)
-            )
-        self.settled = self.beats - 1 + latency if self.writes else 0
+        self.settled = 0
         """Cycles from the first beat until every result can be read."""
-        self.first_scalar_write = last_term + latency if to_scalars else None
+        self.first_scalar_write = None
+        for view in operation.writes:
+            space, kept = view.buffer.space, view is operation.keep
+            latency = machine.latency_cycles(space, Function.NONE if kept else operation.function)
+            self.settled = max(self.settled, self.beats - 1 + latency)
+            if space == Space.SCALAR:
+                self.first_scalar_write = last_term + latency
+                self.writes.append(Access(view, last_term + latency, per_column, 0))
+            else:
+                first_beat = latency + last_term * (op != Op.DOT)
+                self.writes.append(Access(view, first_beat, per_column, down))
+        if operation.is_stacked:
+            # Such an operation is long, so little is lost by waiting for all of it.
+            self.reads = [Access(view, 0, 0, 0) for view in operation.reads]
+            self.writes = [Access(view, self.settled, 0, 0) for view in operation.writes]
         self.drain_cycles = _DRAIN_CYCLES.get(op)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import itemgetter
 
-from accel.isa.codes import Op, Space
+from accel.isa.codes import LANE_OPS, Function, Op, Space
 from accel.isa.datapath import MEMORIES
 from accel.isa.machine import MIN_LOOPS, Machine, bits_for
-from accel.kernels.ir import Buffer, Kernel, Operation, Shown
+from accel.kernels.ir import Buffer, Kernel, Operation, Role, Shown
 from accel.support.errors import AccelError
 
 _BLOCK_ROWS = 512
@@ -14,6 +15,11 @@ _BLOCK_ROWS = 512
 
 def rows_for(length: int, lanes: int) -> int:
     return -(-length // lanes)
+
+
+def column_rows(buffer: Buffer, lanes: int) -> int:
+    """Return the rows of its memory that one column of ``buffer`` takes."""
+    return rows_for(buffer.length, lanes if MEMORIES[buffer.space].in_lanes else 1)
 
 
 def operation_rows(operation: Operation, lanes: int) -> int:
@@ -27,13 +33,40 @@ def place(kernel: Kernel, lanes: int) -> tuple[dict[Buffer, int], dict[Space, in
 
     Element ``i`` of column ``j`` is in lane ``i % lanes``, ``j × rows + i // lanes`` rows further
     on. Stored buffers come first, so their addresses do not depend on the scratch that follows.
-    The shown ones lead, so that the hardware depends only on how many there are.
+    The shown ones lead, so that the hardware depends only on how many there are. Scratch vectors
+    that are never needed together share rows.
     """
     addresses, used = {}, dict.fromkeys(MEMORIES, 0)
+    lives = _lives(kernel)
     for buffer in dict.fromkeys((*kernel.shown(), *kernel.stored(), *kernel.buffers)):
-        addresses[buffer] = used[buffer.space]
-        used[buffer.space] += rows_for(buffer.length, lanes) * buffer.columns
+        if buffer not in lives:
+            addresses[buffer] = used[buffer.space]
+            used[buffer.space] += column_rows(buffer, lanes) * buffer.columns
+    firsts = dict(used)
+    taken: dict[Space, list[tuple[int, int, range]]] = {space: [] for space in MEMORIES}
+    for buffer, life in sorted(lives.items(), key=lambda item: -len(item[1])):
+        row, rows = firsts[buffer.space], column_rows(buffer, lanes) * buffer.columns
+        for first, stop, other in sorted(taken[buffer.space], key=itemgetter(0)):
+            if other.start < life.stop and life.start < other.stop and first < row + rows:
+                row = max(row, stop)
+        addresses[buffer] = row
+        taken[buffer.space].append((row, row + rows, life))
+        used[buffer.space] = max(used[buffer.space], row + rows)
     return addresses, used
+
+
+def _lives(kernel: Kernel) -> dict[Buffer, range]:
+    """Return the positions over which each scratch vector must keep its rows, in any schedule."""
+    spans = [run for run in kernel.straight_runs for _ in run]
+    for start, stop, _, level, _ in kernel.loop_blocks:
+        if level == 0:
+            spans[start:stop] = [range(start, stop)] * (stop - start)
+    lives: dict[Buffer, range] = {}
+    for span, operation in zip(spans, kernel.operations, strict=True):
+        for buffer, _, _ in operation.reads + operation.writes:
+            if buffer.role == Role.SCRATCH and buffer.space != Space.SCALAR:
+                lives[buffer] = range(lives.get(buffer, span).start, span.stop)
+    return lives
 
 
 def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str, int]) -> Machine:
@@ -45,7 +78,15 @@ def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str
         if chosen is not None and chosen < needed:
             raise AccelError(f"hardware.{key} is {chosen}, but this design needs {needed}")
         sizes[key] = chosen or _round_up(max(sizes[key], needed))
-    format = kernel.format
+    if not needs["table_words"]:
+        del sizes["table_words"]
+    format, operations = kernel.format, kernel.operations + largest.operations
+    members = [max(each.members, 2) for each in operations if each.is_stacked]
+
+    def functions(in_lanes: bool) -> tuple[Function, ...]:
+        used = {each.function for each in operations if (each.op in LANE_OPS) == in_lanes}
+        return tuple(sorted(used - {Function.NONE}))
+
     machine = Machine(
         lanes=lanes,
         format=format,
@@ -54,6 +95,11 @@ def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str
         # All that the accumulator's width allows; the tree adds a whole row in any case.
         max_terms=(1 << (max(kernel.max_terms, lanes) + 1).bit_length()) - 2,
         rest_action=tuple(format.to_words(kernel.rest_action).tolist()),
+        lane_functions=functions(in_lanes=True),
+        scalar_functions=functions(in_lanes=False),
+        most_members=1 << (max(members, default=1) - 1).bit_length(),
+        draws_uniform=any(each.op == Op.UNIFORM for each in operations),
+        lean=bool(given.get("lean")),
         shown_flags=len(kernel.shown(Shown.FLAG)),
         shown_counts=len(kernel.shown(Shown.COUNT)),
         **sizes,

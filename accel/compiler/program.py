@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accel.compiler.events import count_events
-from accel.compiler.memory import loop_levels, operation_rows, place, rows_for
+from accel.compiler.memory import column_rows, loop_levels, operation_rows, place
 from accel.compiler.paths import trace
 from accel.compiler.schedule import schedule
-from accel.isa.codes import Op, Space
+from accel.isa.codes import Index, Op, Space
 from accel.isa.counters import COUNTER_BITS, DATA_COUNTERS, counters
-from accel.isa.datapath import BRANCH_CYCLES, FETCH_CYCLES, HALT_CYCLES
+from accel.isa.datapath import BRANCH_CYCLES, FETCH_CYCLES, HALT_CYCLES, MEMORIES
 from accel.isa.format import Words
 from accel.isa.instruction import encode
 from accel.isa.machine import WAIT_BITS, Machine
@@ -44,19 +44,24 @@ class Program:
     @cached_property
     def path_counters(self) -> list[str]:
         """The counters that follow from the path alone."""
-        return [name for name in counters(self.loop_names) if name not in DATA_COUNTERS]
+        return [
+            name for name in counters(self.loop_names, self.machine) if name not in DATA_COUNTERS
+        ]
 
     def locate(self, view: View | Buffer) -> tuple[Words, Words]:
         """Return the row and the lane of each value, as ``(length, columns)`` arrays."""
         buffer, start, columns = View(view, 0, view.columns) if isinstance(view, Buffer) else view
         element, column = np.indices((buffer.length, columns))
-        row, lane = np.divmod(element, self.machine.lanes)
-        rows = rows_for(buffer.length, self.machine.lanes)
+        lanes = self.machine.lanes
+        row, lane = np.divmod(element, lanes if MEMORIES[buffer.space].in_lanes else 1)
+        rows = column_rows(buffer, lanes)
         return self.addresses[buffer] + (start + column) * rows + row, lane
 
     def address(self, view: View) -> int:
         """Return the first row of ``view``."""
-        return self.addresses[view.buffer] + view.start * rows_for(view.length, self.machine.lanes)
+        return self.addresses[view.buffer] + view.start * column_rows(
+            view.buffer, self.machine.lanes
+        )
 
     @cached_property
     def instructions(self) -> list[int]:
@@ -69,10 +74,12 @@ class Program:
         # Branches keep their addresses, and a loop's end belongs to whatever is scheduled last.
         control = self.kernel.operations[address]
         sums = operation.keep or (operation.c.view if operation.c.space == Space.SUM else None)
+        views, spaced = operation.reads + operation.writes, operation.b.spacing > 1
+        tables = [view for view in views if view.buffer.space == Space.TABLE]
         return {
             "op": operation.op,
             **{name: self._operand(getattr(operation, name)) for name in ("a", "b", "c", "result")},
-            "sum_address": self.address(sums) if sums else 0,
+            "keep_address": self.address(sums) if sums else 0,
             "keep": operation.keep is not None,
             "subtract": operation.subtract,
             "function": operation.function,
@@ -80,6 +87,8 @@ class Program:
             "last_row": operation_rows(operation, lanes) - 1,
             "last_column": operation.columns - 1,
             "last_lane": 0 if operation.op == Op.SCALAR else (operation.length - 1) % lanes,
+            "last_member": operation.members - 1,
+            "spacing": tables[0].length if tables else operation.b.spacing * spaced,
             "wait": self.waits[address],
             "condition": control.condition,
             "loop": control.loop,
@@ -156,8 +165,13 @@ class Program:
         return {loop.stop - 1: loop.level for loop in self.kernel.loop_blocks}
 
     def _operand(self, operand: Operand) -> dict[str, int]:
-        address = self.address(operand.view) if operand.view else 0
-        return {"space": operand.space, "index": operand.stride, "address": address}
+        space, view, stride, step, spacing = operand
+        return {
+            "space": space,
+            "index": Index.MATRIX if spacing > 1 else stride,
+            "address": self.address(view) if view else 0,
+            "step": step * column_rows(view.buffer, self.machine.lanes) if view else 0,
+        }
 
     @cached_property
     def _costs(self) -> tuple[Words, Words]:
@@ -177,7 +191,7 @@ class Program:
             if operation.repeat:
                 events[f"{self.loop_names[operation.loop]}_iterations"] = 1
             if operation.emit:
-                latency = self.machine.latency_cycles(operation.op) + _ACTION_PORT_CYCLES
+                latency = self.machine.latency_cycles(Space.SCALAR) + _ACTION_PORT_CYCLES
                 events["action_latency_cycles"] = events["beats"] - 1 + latency
                 before_action = False
             elif before_action:

@@ -13,7 +13,7 @@ from itertools import pairwise
 from operator import sub
 
 from accel.compiler.hazards import Access, Footprint
-from accel.isa.codes import Op
+from accel.isa.codes import RANDOM_OPS, Op
 from accel.isa.datapath import BRANCH_CYCLES
 from accel.isa.machine import Machine
 from accel.kernels.ir import Buffer, Kernel, View
@@ -95,10 +95,7 @@ class _Scheduler:
         self.innermost = {loop.start: loop.stop for loop in loops if not any(loops_in(loop.body))}
         self.loop_starts = {loop.stop: loop.start for loop in loops}
         self.branches = [at for at, each in enumerate(operations) if each.op == Op.BRANCH]
-        edges = {0, len(operations), *self.loop_starts, *self.loop_starts.values()}
-        for branch in self.branches:
-            edges |= {branch + 1, operations[branch].target}
-        self.blocks = {start: range(start, stop) for start, stop in pairwise(sorted(edges))}
+        self.blocks = {run.start: run for run in kernel.straight_runs}
         self.before = [earlier for block in self.blocks.values() for earlier in self._before(block)]
 
     def order(self) -> list[int]:
@@ -147,7 +144,7 @@ class _Scheduler:
         for position in block:
             operation = self.operations[position]
             before = set(range(block.start, position) if operation.op in _CONTROL else ())
-            if operation.op == Op.NOISE:
+            if operation.op in RANDOM_OPS:
                 before.update(draws)
                 draws.append(position)
             touched = operation.reads + operation.writes

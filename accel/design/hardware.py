@@ -19,6 +19,10 @@ class Hardware(Section):
     """Width of a signed word."""
     frac_bits: int | None = Field(None, ge=3)
     """Bits after the point. Unset: three quarters of the word, leaving at least 4 before it."""
+    operand_bits: int | None = Field(None, ge=8)
+    """Width of the multipliers. A factor that needs more loses its lowest bits. Unset: a word's."""
+    lean: bool = False
+    """Leave out the counters of operations and memory accesses. `accel cost` needs none."""
     weight_rows: int | None = Field(None, ge=1, le=MAX_MEMORY_ROWS)
     """Words of weight memory in each lane."""
     vector_rows: int | None = Field(None, ge=1, le=MAX_MEMORY_ROWS)
@@ -39,7 +43,8 @@ class Hardware(Section):
 
     @property
     def format(self) -> Format:
-        return Format(self.word_bits, self.fraction_bits)
+        dropped_bits = max(0, self.word_bits - (self.operand_bits or self.word_bits))
+        return Format(self.word_bits, self.fraction_bits, dropped_bits)
 
     @model_validator(mode="after")
     def _check_format(self) -> Self:
@@ -47,5 +52,10 @@ class Hardware(Section):
             raise ValueError(
                 f"frac_bits must leave 2 of the {self.word_bits} word bits, for the sign and for "
                 f"1.0, so it is at most {self.word_bits - 2}, not {self.frac_bits}"
+            )
+        if self.format.dropped_bits > self.fraction_bits:
+            raise ValueError(
+                f"operand_bits must hold the {self.word_bits - self.fraction_bits} bits before "
+                f"the point, so it cannot be {self.operand_bits}"
             )
         return self

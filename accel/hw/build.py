@@ -1,7 +1,9 @@
 """Everything that shapes the generated Verilog."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from accel.isa.codes import Space
 from accel.isa.machine import Machine
 from accel.isa.registers import build_hash
 
@@ -17,16 +19,22 @@ class SampleRows:
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
-    """What a standalone build holds at power-up. Memories are given by row."""
+    """What a standalone build holds at power-up. A reset does not bring it back."""
 
-    instructions: tuple[int, ...]
-    weights: tuple[tuple[int, ...], ...]
-    """One tuple for each lane."""
-    scalars: tuple[int, ...]
-    noise_state: int
-    caps: tuple[int, ...]
-    frozen: bool
+    instructions: tuple[int, ...] = ()
+    words: Mapping[Space, Sequence[Sequence[int]]] = field(default_factory=dict)
+    """Each memory's words, by lane and row. One outside the lanes has a single lane."""
+    noise_state: int = 1
+    caps: tuple[int, ...] = ()
+    frozen: bool = False
     """`control.freeze` is set from reset."""
+
+    def of_lane(self, lane: int) -> dict[Space, Sequence[int]]:
+        return {space: lanes[lane] for space, lanes in self.words.items() if lane < len(lanes)}
+
+    @property
+    def scalars(self) -> Sequence[int]:
+        return self.of_lane(0)[Space.SCALAR]
 
 
 @dataclass(frozen=True, kw_only=True)

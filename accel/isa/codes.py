@@ -28,11 +28,19 @@ class Op(IntEnum):
     """End the step."""
     NOP = 9
     """Nothing. It ends a lap whose last operation cannot."""
+    UNIFORM = 10
+    """Like ``NOISE``, but spread evenly over [-1/2, 1/2)."""
+    FETCH = 11
+    """Copy ``c``, in slot ``a`` of the table memory, to scalars; 0 if there is no such slot."""
+    STORE = 12
+    """Copy the scalars ``b`` into slot ``a`` of the table memory, if there is such a slot."""
 
 
 LANE_OPS = (Op.MAP, Op.MATVEC)
 ARITHMETIC_OPS = (*LANE_OPS, Op.DOT, Op.SCALAR)
-SCALAR_RESULT_OPS = (Op.DOT, Op.SCALAR, Op.CLAMP, Op.NOISE)
+RANDOM_OPS = (Op.NOISE, Op.UNIFORM)
+TABLE_OPS = (Op.FETCH, Op.STORE)
+SCALAR_RESULT_OPS = (Op.DOT, Op.SCALAR, Op.CLAMP, *RANDOM_OPS, Op.FETCH)
 
 
 class Space(IntEnum):
@@ -49,8 +57,8 @@ class Space(IntEnum):
     SUM = 5
     """Sums with all the accumulator's fraction bits."""
     SCALAR = 6
-    BUS = 7
-    """The word that the host is writing; programs do not use it."""
+    TABLE = 7
+    """Records, each in a slot that a scalar selects."""
 
 
 class Index(IntEnum):
@@ -60,7 +68,7 @@ class Index(IntEnum):
     ROW = 1
     COLUMN = 2
     MATRIX = 3
-    """``column × rows + row``."""
+    """In the lanes ``column × rows + row``; elsewhere the term's number × ``spacing``."""
 
 
 class Function(IntEnum):
@@ -73,6 +81,12 @@ class Function(IntEnum):
     RELU = 4
     STEP = 5
     """1 above 0, else 0: the slope of ReLU."""
+    ABS = 6
+    RECIPROCAL = 7
+    """``Format.reciprocal_scale`` over the power of two at or below the result."""
+
+
+TABULATED = (Function.TANH, Function.HALF_TANH, Function.LOGISTIC)
 
 
 class Flag(IntFlag):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from accel.isa.machine import Machine
+
 COUNTER_BITS = 32
 
 _COUNTERS = {
@@ -24,14 +26,27 @@ _COUNTERS = {
     "saturations": "Results that did not fit a word",
     "lost_updates": "Weight updates that were not zero, yet below half a least significant bit",
 }
+TABLE_COUNTERS = {
+    "table_reads": "Words fetched from table memory",
+    "table_writes": "Words stored in table memory",
+}
+# A lean build keeps these, and its loops' counters.
+_BASIC = ("cycles", "action_latency_cycles", "saturations")
 
 # Every other counter follows from the program and from which branches were taken.
 DATA_COUNTERS = ("saturations", "lost_updates")
 
 
-def counters(loops: Sequence[str]) -> dict[str, str]:
-    """Return each counter's meaning, in the order of their addresses, for loops of these names."""
+def counters(loops: Sequence[str], machine: Machine | None = None) -> dict[str, str]:
+    """Return the meaning of each thing to count on ``machine``, for loops of these names."""
     fixed = list(_COUNTERS.items())
     laps = [(f"{loop}_iterations", f"Completed iterations of the {loop} loop") for loop in loops]
-    # Further loops come last, so that every other counter has one address in all builds.
-    return dict([*fixed[:2], *laps[:2], *fixed[2:], *laps[2:]])
+    tables = TABLE_COUNTERS if machine and machine.table_words else {}
+    # What not every build has comes last, so that the others keep their addresses.
+    return dict([*fixed[:2], *laps[:2], *fixed[2:], *laps[2:]]) | tables
+
+
+def built_counters(loops: Sequence[str], machine: Machine | None = None) -> list[str]:
+    """Return those that ``machine`` has in hardware, in the order of their addresses."""
+    diagnostic = (_COUNTERS | TABLE_COUNTERS).keys() - _BASIC if machine and machine.lean else ()
+    return [name for name in counters(loops, machine) if name not in diagnostic]

@@ -16,20 +16,23 @@ from accel.isa.codes import Op, Space
 # The signals of a stage start with its letter.
 STAGES = {
     "r": "read: addresses reach the memories",
-    "o": "operands: chosen from the memories, or from results on their way back",
+    "o": "operands: chosen from the memories",
     "m": "multiply; branches are decided",
     "a": "accumulate, round and write. A beat that gets here can no longer be dropped",
 }
-# A result with an activation goes on through these.
-ACTIVATION_STAGES = ("lookup", "interpolate", "combine")
+# A result with an activation goes on through these. Its table is addressed as it is rounded.
+ACTIVATION_STAGES = ("lookup", "interpolate")
 # A scalar result first crosses the tree that adds up the lanes.
 TREE_LEVELS_PER_CYCLE = 3
 # From an instruction's address to its first beat.
 FETCH_CYCLES = 2
 
 # A latency counts from a beat's issue to the earliest issue of a beat that reads its result.
-# That one may be in the first stage while the result is in the last, as results are forwarded.
+# That one may be in the first stage while the result is in the last, if the memory is transparent:
+# a read shows a write of the same cycle. Any other memory adds a cycle.
 LANE_LATENCY_CYCLES = len(STAGES) - 1
+# A lane's memory of up to this many rows is a register file, and so transparent.
+REGISTER_FILE_ROWS = 16
 ACTIVATION_LATENCY_CYCLES = len(ACTIVATION_STAGES)
 # From the issue of a taken branch to that of its target.
 BRANCH_CYCLES = len(STAGES) + FETCH_CYCLES
@@ -47,7 +50,9 @@ class Writer(Enum):
     ACTIVATED = auto()
     """A lane's activation unit."""
     TREE = auto()
-    """The scalar unit. All lanes share such a memory; each has its own of the others."""
+    """The scalar unit. All lanes share such a memory; each has its own of those above."""
+    STORE = auto()
+    """A scalar operand. Such a memory has one port, for reading and writing."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +67,11 @@ class Memory:
     on_bus: bool = False
     """The host can read and write it, through operand ``a``."""
     block_ram: bool = False
-    """Ask for block RAM even where synthesis would choose logic."""
+    """Unless it is a register file, ask for block RAM even where synthesis would choose logic."""
 
     @cached_property
     def in_lanes(self) -> bool:
-        return self.writer != Writer.TREE
+        return self.writer not in (Writer.TREE, Writer.STORE)
 
 
 MEMORIES = {
@@ -79,6 +84,7 @@ MEMORIES = {
     Space.HIDDEN: Memory("hidden_rows", "vector", ("abc",), Writer.ACTIVATED),
     Space.SUM: Memory("sum_rows", "sum", ("c",), Writer.UNROUNDED),
     Space.SCALAR: Memory("scalar_words", "scalar", ("a", "b", "c"), Writer.TREE, on_bus=True),
+    Space.TABLE: Memory("table_words", "table", ("c",), Writer.STORE, on_bus=True),
 }
 
 
@@ -117,6 +123,7 @@ def _lanes(operand: str) -> frozenset[Space]:
 
 _ZERO, _ONE = frozenset([Space.NONE]), frozenset([Space.ONE])
 _SCALAR = frozenset(written_by(Writer.TREE))
+_TABLE = frozenset(written_by(Writer.STORE))
 _ANY_SCALAR = _ZERO | _ONE | _SCALAR
 _LANE_ADDEND = _ZERO | _ONE | _lanes("c")
 _LANE_RESULT = _ZERO.union(written_by(Writer.ROUNDED, Writer.ACTIVATED))
@@ -131,6 +138,9 @@ ROUTES = {
     Op.SCALAR: Route(_ANY_SCALAR, _ANY_SCALAR, _ANY_SCALAR, _SCALAR),
     Op.CLAMP: Route(_ZERO | _SCALAR, _ANY_SCALAR, _ANY_SCALAR, _SCALAR),
     Op.NOISE: Route(_ZERO, _ZERO, _ZERO, _SCALAR),
+    Op.UNIFORM: Route(_ZERO, _ZERO, _ZERO, _SCALAR),
+    Op.FETCH: Route(_SCALAR, _ZERO, _TABLE, _SCALAR),
+    Op.STORE: Route(_SCALAR, _SCALAR, _ZERO, _TABLE),
     Op.BRANCH: Route(_ZERO | _SCALAR, _ANY_SCALAR, _ANY_SCALAR, _ZERO),
     Op.HALT: Route(_ZERO, _ZERO, _ZERO, _ZERO),
     Op.NOP: Route(_ZERO, _ZERO, _ZERO, _ZERO),

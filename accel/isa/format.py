@@ -12,25 +12,39 @@ Floats = NDArray[np.float64]
 # tanh is within 3e-7 of 1 from 8 on, so the table ends there.
 TABLE_RANGE_BITS = 3
 TABLE_GUARD_BITS = 2
-# With words that fit one DSP block, a block RAM feeding the interpolator would be the slowest path
-# on the chip. The table of rises is then small, so it is built from logic.
-ONE_DSP_BITS = 18
 
 # A noise sample is b0 + b1 - b2 - b3 over the bytes of a xorshift32 state, in (-1, 1).
 NOISE_SHIFTS = (13, 17, 5)
 NOISE_FRAC_BITS = 9
 NOISE_DEVIATION = (4 * (256**2 - 1) / 12) ** 0.5 / 2**NOISE_FRAC_BITS
 
+# A reciprocal treats any word below 2 to the power of this as that.
+RECIPROCAL_FLOOR_BITS = 4
+
 
 @dataclass(frozen=True)
 class Format:
-    """Signed fixed point: the word ``w`` stands for ``w / 2**frac_bits``."""
+    """Signed fixed point: the word ``w`` stands for ``w / 2**frac_bits``.
+
+    A factor that does not fit ``operand_bits`` loses its lowest ``dropped_bits``, so that it does.
+    Smaller factors, addends, and products with the constant 1 are exact.
+    """
 
     word_bits: int
     frac_bits: int
+    dropped_bits: int = 0
 
     def __str__(self) -> str:
         return f"Q{self.word_bits - self.frac_bits}.{self.frac_bits}"
+
+    @property
+    def label(self) -> str:
+        return f"{self} with {self.operand_bits}-bit operands" if self.dropped_bits else str(self)
+
+    @property
+    def operand_bits(self) -> int:
+        """Width of a multiplier's inputs."""
+        return self.word_bits - self.dropped_bits
 
     @property
     def word_max(self) -> int:
@@ -50,9 +64,14 @@ class Format:
         return -self.word_min * self.lsb
 
     @property
+    def reciprocal_scale(self) -> float:
+        """The numerator with which the largest reciprocal is half the limit."""
+        return self.limit / 2 * self.lsb * 2**RECIPROCAL_FLOOR_BITS
+
+    @property
     def table_index_bits(self) -> int:
-        """Enough segments to err by under one bit, up to the 512 that fill one block RAM."""
-        return min(9, self.frac_bits // 2 + 2)
+        """Enough segments to err by under one bit of a large factor; 512 fill one block RAM."""
+        return min(9, (self.frac_bits - self.dropped_bits) // 2 + 2)
 
     @property
     def table_offset_bits(self) -> int:
@@ -70,7 +89,10 @@ class Format:
         Just below 1, as for a discount, what counts is the distance from 1.
         """
         size = abs(setting)
-        error = abs(round(size / self.lsb) * self.lsb - size)
+        word = round(size / self.lsb)
+        if word >> self.operand_bits - 1:
+            word &= -1 << self.dropped_bits
+        error = abs(word * self.lsb - size)
         return error > (min(size, 1 - size) if size < 1 else size) / 4
 
     def to_words(self, values: ArrayLike) -> Words:

@@ -20,18 +20,26 @@ def code_bits(codes: type[IntEnum]) -> int:
 
 def _fields(machine: Machine) -> dict[str, Any]:
     """Return each field's width, its codes or its own fields, least significant first."""
-    operand = {"space": Space, "index": Index, "address": machine.address_bits}
+    stacks, address_bits = machine.most_members > 1, machine.address_bits
+    operand = {
+        "space": Space,
+        "index": Index,
+        "address": address_bits,
+        "step": address_bits * stacks,
+    }
     return {
         "op": Op,
         **dict.fromkeys(("a", "b", "c", "result"), operand),
-        "sum_address": bits_for(machine.sum_rows),
+        "keep_address": bits_for(max(machine.sum_rows, machine.vector_rows)),
         "keep": 1,
         "subtract": 1,
         "function": Function,
         "emit": 1,
         "last_row": machine.count_bits,
         "last_column": machine.count_bits,
-        "last_lane": bits_for(machine.lanes),
+        "last_lane": (machine.lanes - 1).bit_length(),
+        "last_member": (machine.most_members - 1).bit_length(),
+        "spacing": (address_bits + 1) * (stacks or machine.table_words > 0),
         "wait": WAIT_BITS,
         "condition": Condition,
         "loop": bits_for(machine.loops),

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from accel.isa.codes import LANE_OPS, Function, Op, Space
+from accel.isa.codes import TABLE_OPS, TABULATED, Function, Op, Space
 from accel.isa.datapath import (
     ACTIVATION_LATENCY_CYCLES,
     LANE_LATENCY_CYCLES,
     MEMORIES,
+    REGISTER_FILE_ROWS,
     TREE_LEVELS_PER_CYCLE,
+    Memory,
     Writer,
 )
 from accel.isa.format import Format
@@ -38,6 +40,7 @@ class Machine:
     hidden_rows: int
     sum_rows: int
     scalar_words: int
+    table_words: int = 0
     program_words: int
     loops: int
     """Loops that have a cap register and a counter."""
@@ -49,6 +52,14 @@ class Machine:
     """Products that one sum may have without overflowing the accumulator."""
     rest_action: tuple[int, ...]
     """The action in reset, one word for each output."""
+    lane_functions: tuple[Function, ...]
+    scalar_functions: tuple[Function, ...]
+    """The activations that the lanes and the scalar unit can apply."""
+    most_members: int = 1
+    """Of a stack; a power of 2. With 1, the sequencer has no logic for stacks."""
+    draws_uniform: bool = False
+    lean: bool = False
+    """It lacks the diagnostic counters."""
     shown_flags: int = 0
     shown_counts: int = 0
     """The first rows of scalar memory hold those flags and then these, and registers show them."""
@@ -68,6 +79,26 @@ class Machine:
         """Return how many RAMs make up a memory, in all lanes."""
         memory = MEMORIES[space]
         return len(memory.ports) * (self.lanes if memory.in_lanes else 1)
+
+    @cached_property
+    def spaces(self) -> list[Space]:
+        """The memories that it has."""
+        return [space for space in MEMORIES if self.depth(space)]
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        """The instructions that it runs."""
+        optional = {Op.UNIFORM: self.draws_uniform} | dict.fromkeys(TABLE_OPS, self.table_words > 0)
+        return [op for op in Op if optional.get(op, True)]
+
+    def is_register_file(self, space: Space) -> bool:
+        return MEMORIES[space].in_lanes and self.depth(space) <= REGISTER_FILE_ROWS
+
+    @property
+    def tanh_tables(self) -> int:
+        """Activation units that have a table and an interpolator."""
+        units = ((self.lanes, self.lane_functions), (1, self.scalar_functions))
+        return sum(count for count, functions in units if set(functions) & set(TABULATED))
 
     @property
     def actions(self) -> int:
@@ -96,6 +127,17 @@ class Machine:
     def tree_cycles(self) -> int:
         return -(-bits_for(self.lanes) // TREE_LEVELS_PER_CYCLE)
 
-    def latency_cycles(self, op: Op, function: Function = Function.NONE) -> int:
-        tree = 0 if op in LANE_OPS else self.tree_cycles
-        return LANE_LATENCY_CYCLES + tree + (ACTIVATION_LATENCY_CYCLES if function else 0)
+    def latency_cycles(self, space: Space, function: Function = Function.NONE) -> int:
+        """Return the latency of a result that goes to ``space``."""
+        return self._latencies[space] + (ACTIVATION_LATENCY_CYCLES if function else 0)
+
+    @cached_property
+    def _latencies(self) -> dict[Space, int]:
+        def extra(space: Space, memory: Memory) -> int:
+            if memory.writer == Writer.TREE:
+                return self.tree_cycles
+            # Sums and tables are read in a later stage than the rest.
+            read_late = memory.writer in (Writer.UNROUNDED, Writer.STORE)
+            return not (read_late or self.is_register_file(space))
+
+        return {space: LANE_LATENCY_CYCLES + extra(space, each) for space, each in MEMORIES.items()}

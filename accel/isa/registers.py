@@ -6,7 +6,7 @@ from enum import IntEnum
 from zlib import crc32
 
 from accel.isa.codes import Flag, Space
-from accel.isa.counters import counters
+from accel.isa.counters import built_counters
 from accel.isa.datapath import MEMORIES
 from accel.isa.instruction import instruction_bus_words, instruction_layout
 from accel.isa.machine import CAP_BITS, Machine, bits_for
@@ -88,7 +88,13 @@ CAPS_ADDRESS = 0x20
 SHOWN_ADDRESS = 0x40
 COUNTERS_ADDRESS = 0x80
 ACTIONS_ADDRESS = 0x100
-HOST_SPACES = tuple(space for space in reversed(MEMORIES) if MEMORIES[space].on_bus)
+# In the order of their windows. Few builds have a table, so that one comes last.
+HOST_SPACES = tuple(
+    sorted(
+        (space for space in reversed(MEMORIES) if MEMORIES[space].on_bus),
+        key=lambda space: space == Space.TABLE,
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -119,8 +125,9 @@ class Window:
 def windows(machine: Machine) -> dict[str, Window]:
     """Return each memory's window, aligned to its size so that its top bits alone select it."""
     shapes = {"program": (machine.program_words, instruction_bus_words(machine))} | {
-        space.name.lower(): (machine.depth(space), 1 if space == Space.SCALAR else machine.lanes)
+        space.name.lower(): (machine.depth(space), machine.lanes if MEMORIES[space].in_lanes else 1)
         for space in HOST_SPACES
+        if space in machine.spaces
     }
     placed, end = {}, REGISTER_WORDS * WORD_BYTES
     for name, shape in shapes.items():
@@ -154,8 +161,9 @@ def shown_registers(flags: Mapping[str, str], counts: Mapping[str, str]) -> dict
     }
 
 
-def counter_addresses(loops: Sequence[str]) -> dict[str, int]:
-    return {name: COUNTERS_ADDRESS + WORD_BYTES * at for at, name in enumerate(counters(loops))}
+def counter_addresses(loops: Sequence[str], machine: Machine | None = None) -> dict[str, int]:
+    names = built_counters(loops, machine)
+    return {name: COUNTERS_ADDRESS + WORD_BYTES * at for at, name in enumerate(names)}
 
 
 def build_hash(machine: Machine, *options: object) -> int:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from accel.kernels.builder import Builder
 from accel.kernels.errors import KernelError
-from accel.kernels.ir import Kernel, Role, View
+from accel.kernels.ir import Kernel, Role, Stack, View
 from accel.kernels.rules import checked
 from accel.support.errors import AccelError
 
@@ -16,6 +16,7 @@ __all__ = [
     "Kernel",
     "KernelError",
     "Role",
+    "Stack",
     "View",
     "build_kernel",
     "checked",
@@ -27,7 +28,7 @@ def build_kernel(design: "Design") -> Kernel:
     """Return one step of ``design``'s algorithm, with its plant's sizes and bounds."""
     from accel.design import algorithm_of
 
-    return faithful(checked(algorithm_of(algorithm_of(design).fit().design).kernel()))
+    return faithful(checked(algorithm_of(algorithm_of(design).fit().design).whole_kernel()))
 
 
 def faithful(kernel: Kernel) -> Kernel:

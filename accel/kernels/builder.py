@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from accel.isa.codes import FLAG_CONDITIONS, Condition, Flag, Function, Index, Op, Space
 from accel.isa.format import Format
@@ -17,6 +17,7 @@ from accel.kernels.ir import (
     Operation,
     Role,
     Shown,
+    Stack,
     View,
     operand_of,
 )
@@ -25,6 +26,8 @@ from accel.kernels.symbols import Size
 
 # 0 and 1 stand for themselves, and cost no memory access.
 Value = View | Literal[0, 1]
+Values = Value | Stack
+Result = TypeVar("Result", View, Stack)
 Scope = AbstractContextManager[None]
 
 _ONE = Operand(Space.ONE)
@@ -55,9 +58,14 @@ class Builder:
 
     - ``subtract=True``: take the products from ``c``.
     - ``function``: an activation. A vector with one goes to a ``Space.HIDDEN`` buffer.
-    - ``keep``: a ``Space.SUM`` vector that also gets the unrounded sum, to be a later ``c``.
+    - ``keep``: a ``Space.SUM`` vector that also gets the unrounded sum, to be a later ``c``. For
+      ``dot``, a vector that gets each product.
     - ``emit=True``: these scalars are the action, which leaves the chip at once. Exactly one
       operation emits, outside all loops and conditions.
+
+    ``view.stacked(n)`` splits a view into a ``Stack`` of n members, such as the samples of a
+    minibatch. An operation whose result is a stack runs once for each member, as one instruction.
+    Its operands are stacks of as many members, or views that all members share.
 
     A call that breaks a rule raises ``KernelError``, which names the rule, and adds nothing.
     Set ``phase`` to name the work that follows, in such errors and in cost reports.
@@ -109,6 +117,10 @@ class Builder:
         """
         return self._stored(name, values, Role.STATE, follows=follows)
 
+    def table(self, name: str, slots: int, fields: int) -> View:
+        """Declare ``slots`` records of ``fields`` words, 0 at first, carried from step to step."""
+        return self.buffer(name, Space.TABLE, slots, fields, role=Role.STATE)
+
     def flag(self, name: str, meaning: str) -> View:
         """Declare a scalar of state, 0 at first. A status bit shows at any time if it is not 0."""
         return self._stored(name, (0.0,), Role.STATE, shown=Shown.FLAG, meaning=meaning)
@@ -131,39 +143,63 @@ class Builder:
         options = {"worst_case": tuple(map(float, worst_case)) or None, "keys": tuple(keys)}
         return self._stored(name, values, Role.SETTING, **options)
 
-    def map(self, result: View, a: Value, b: Value = 1, c: Value = 0, **options: Any) -> View:
+    def map(
+        self, result: Result, a: Values, b: Values = 1, c: Values = 0, **options: Any
+    ) -> Result:
         """``result = c ± a·b`` for each element; ``map(x, y)`` copies, and ``map(x, 0)`` clears.
 
         Scalars come from scalars. For a vector only ``b`` may be scalars. A single column is
         repeated across the result's columns, and a scalar down its rows, so a vector times
         scalars is an outer product. An operand may be the result itself.
         """
-        op = Op.SCALAR if _view(result).buffer.space == Space.SCALAR else Op.MAP
+        op = Op.SCALAR if _member(result).buffer.space == Space.SCALAR else Op.MAP
         return self._compute(op, result, result, a, b, c, **options)
 
-    def matvec(self, result: View, matrix: View, b: Value, c: Value = 0, **options: Any) -> View:
-        """``result = c ± matrix @ b``, from one scalar for each column to a vector."""
+    def matvec(
+        self, result: Result, matrix: View | Stack, b: Values, c: Values = 0, **options: Any
+    ) -> Result:
+        """``result = c ± matrix @ b``, from one scalar for each column to a vector.
+
+        ``b`` may be a transposed stack: a weight's gradient is then one sum over a minibatch.
+        """
         return self._compute(Op.MATVEC, matrix, result, matrix, b, c, **options)
 
-    def dot(self, result: View, matrix: View, b: Value, c: Value = 0, **options: Any) -> View:
+    def dot(
+        self, result: Result, matrix: View | Stack, b: Values, c: Values = 0, **options: Any
+    ) -> Result:
         """``result = c ± matrix.T @ b``, from a vector to one scalar for each column."""
         return self._compute(Op.DOT, matrix, result, matrix, b, c, **options)
 
-    def scalar_dot(self, result: View, a: View, b: View) -> View:
-        """``result = a · b`` for two lists of scalars."""
-        terms = {key: _operand(view) for key, view in (("a", a), ("b", b))}
-        if _view(a).columns > 1:
-            terms = {key: term._replace(stride=Index.ROW) for key, term in terms.items()}
-        self._add(op=Op.SCALAR, length=a.columns, result=_operand(result), **terms)
-        return result
+    def scalar_dot(
+        self, result: Result, a: Values, b: View | Stack, c: Values = 0, **options: Any
+    ) -> Result:
+        """``result = c ± a · b`` for two lists of scalars. ``a`` may be 1, ``b`` transposed."""
+        return self._compute(Op.SCALAR, b, result, a, b, c, sums=True, **options)
 
-    def clamp(self, result: View, a: View, low: Value, high: Value, *, emit: bool = False) -> View:
+    def clamp(
+        self, result: Result, a: View | Stack, low: Values, high: Values, *, emit: bool = False
+    ) -> Result:
         """``result = low if a < low else min(a, high)``, for scalars."""
         return self._compute(Op.CLAMP, result, result, a, low, high, emit=emit)
 
     def noise(self, result: View) -> View:
         """Fill scalars with bell-shaped noise within ±1; with 0 in a frozen step."""
         return self._compute(Op.NOISE, result, result, 0, 0, 0)
+
+    def uniform(self, result: View) -> View:
+        """Fill scalars with noise that is spread evenly over [-1/2, 1/2); with 0 if frozen."""
+        return self._compute(Op.UNIFORM, result, result, 0, 0, 0)
+
+    def fetch(self, result: Result, table: View, slot: View | Stack) -> Result:
+        """Copy one record's fields to scalars, or 0 if ``table`` has no such slot.
+
+        ``slot`` is one scalar, and counts in least significant bits.
+        """
+        return self._compute(Op.FETCH, result, result, slot, 0, table)
+
+    def store(self, table: View, slot: View, values: View) -> None:
+        """Copy scalars to one record's fields, unless ``table`` has no such slot."""
+        self._compute(Op.STORE, values, table, slot, values, 0)
 
     def when(self, flag: Flag | Condition) -> Scope:
         """Run the ``with`` block only in a step that has ``flag``."""
@@ -285,29 +321,40 @@ class Builder:
     def _compute(
         self,
         op: Op,
-        extent: View,
-        result: View,
-        a: Value,
-        b: Value,
-        c: Value,
+        extent: View | Stack,
+        result: Result,
+        a: Values,
+        b: Values,
+        c: Values,
         *,
+        sums: bool = False,
         subtract: bool = False,
         function: Function = Function.NONE,
         keep: View | None = None,
         emit: bool = False,
-    ) -> View:
+    ) -> Result:
+        """``sums`` takes the columns of ``extent`` as the terms of one sum of scalars."""
         if not isinstance(function, Function):
             raise KernelError(f"an activation is a Function, not {function!r:.80}")
-        only_kept = _view(result).buffer.space == Space.SUM and keep in (None, result)
+        counts = {each.members for each in (result, a, b, c) if isinstance(each, Stack)}
+        if len(counts) > 1:
+            raise KernelError(f"the stacks of one operation have {sorted(counts)} members")
+        length, columns = _member(extent).length, _member(extent).columns
+        terms = [_operand(a), _operand(b)]
+        if sums and columns > 1:
+            length, columns = columns, 1
+            terms = [each._replace(stride=Index.ROW) if each.view else each for each in terms]
+        only_kept = _member(result).buffer.space == Space.SUM and keep in (None, result)
         self._add(
             op=op,
-            length=_view(extent).length,
-            columns=extent.columns,
-            a=_operand(a),
-            b=_operand(b),
+            length=length,
+            columns=columns,
+            members=counts.pop() if counts else 1,
+            a=terms[0],
+            b=terms[1],
             c=_operand(c),
             result=NOTHING if only_kept else operand_of(result),
-            keep=result if only_kept else keep and _view(keep),
+            keep=_member(result) if only_kept else keep and _view(keep),
             subtract=bool(subtract),
             function=function,
             emit=bool(emit),
@@ -328,8 +375,12 @@ def _view(view: View) -> View:
     return view
 
 
-def _operand(value: Value) -> Operand:
-    if isinstance(value, View):
+def _member(values: View | Stack) -> View:
+    return values.first if isinstance(values, Stack) else _view(values)
+
+
+def _operand(value: Values) -> Operand:
+    if isinstance(value, View | Stack):
         return operand_of(value)
     if not (isinstance(value, (int, Real)) and value in (0, 1)):
         raise KernelError(f"an operand is a buffer, 0 or 1; declare {value!r:.80} as a setting")

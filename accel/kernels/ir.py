@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from accel.isa.codes import LANE_OPS, Condition, Function, Index, Op, Space
@@ -34,7 +35,10 @@ class Shown(Enum):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Buffer:
-    """``columns`` vectors of ``length`` values. In scalar memory ``length`` is 1."""
+    """``columns`` vectors of ``length`` values. In scalar memory ``length`` is 1.
+
+    In a table, each of the ``length`` slots holds a record of ``columns`` words.
+    """
 
     name: str
     space: Space
@@ -74,6 +78,14 @@ class View(NamedTuple):
             raise KernelError(f"{self.buffer.name} has no columns {start} to {start + columns - 1}")
         return View(self.buffer, self.start + start, columns)
 
+    def stacked(self, members: int) -> "Stack":
+        """Split the columns into ``members`` equal runs, such as the samples of a minibatch."""
+        if members < 1 or self.columns % members:
+            raise KernelError(
+                f"{self.columns} columns of {self.buffer.name} do not make {members} equal runs"
+            )
+        return Stack(self.part(0, self.columns // members), members, self.columns // members)
+
     def overlaps(self, other: "View") -> bool:
         return (
             self.buffer is other.buffer
@@ -82,10 +94,60 @@ class View(NamedTuple):
         )
 
 
+class Stack(NamedTuple):
+    """Views of one shape. An operation on stacks runs on each member in turn."""
+
+    first: View
+    members: int
+    step: int
+    """Columns from one member to the next."""
+    spacing: int = 1
+    """Columns of the buffer from one column of a member to its next."""
+
+    def part(self, start: int, columns: int | None = None) -> "Stack":
+        """Return the same columns of each member."""
+        buffer, _, columns = self.first.part(start, columns)
+        return self._replace(first=View(buffer, self.first.start + start * self.spacing, columns))
+
+    def transposed(self) -> "Stack":
+        """Return the stack whose member j holds column j of each of these members."""
+        first = self.first._replace(columns=self.members)
+        return Stack(first, self.first.columns, self.spacing, self.step)
+
+
 class Operand(NamedTuple):
     space: Space
     view: View | None = None
+    """For the first member."""
     stride: Index = Index.FIXED
+    step: int = 0
+    spacing: int = 1
+    """As in a ``Stack``."""
+
+    def reach(self, members: int) -> View:
+        """Return the columns from the first that it touches to the last."""
+        assert self.view
+        if not self.step and self.spacing == 1:
+            return self.view
+        last = (members - 1) * self.step + (self.view.columns - 1) * self.spacing
+        return self.view._replace(columns=last + 1)
+
+    def touched(self, members: int) -> int:
+        """Return a bit for each column of the buffer, set if it touches that column."""
+        assert self.view
+        if not self.step and self.spacing == 1:
+            return (1 << self.view.columns) - 1 << self.view.start
+        columns = _repeated(1, self.view.columns, self.spacing)
+        return _repeated(columns, members if self.step else 1, self.step) << self.view.start
+
+
+def _repeated(bits: int, count: int, distance: int) -> int:
+    """Return ``count`` copies of ``bits``, each ``distance`` further up."""
+    done = 1
+    while done < count:
+        more = min(done, count - done)
+        bits, done = bits | bits << more * distance, done + more
+    return bits
 
 
 NOTHING = Operand(Space.NONE)
@@ -93,10 +155,13 @@ NOTHING = Operand(Space.NONE)
 STRIDES = {
     space: (Index.ROW, Index.MATRIX) if memory.in_lanes else (Index.FIXED, Index.COLUMN)
     for space, memory in MEMORIES.items()
-}
+} | {Space.TABLE: (Index.MATRIX, Index.MATRIX)}
 
 
-def operand_of(view: View) -> Operand:
+def operand_of(view: View | Stack) -> Operand:
+    if isinstance(view, Stack):
+        step, spacing = view.step * (view.members > 1), view.spacing if view[0].columns > 1 else 1
+        return operand_of(view.first)._replace(step=step, spacing=spacing)
     space = view.buffer.space
     return Operand(space, view, STRIDES[space][view.columns > 1])
 
@@ -110,12 +175,14 @@ class Operation:
     length: int = 1
     """Elements down a column; for ``SCALAR``, the terms of each sum."""
     columns: int = 1
+    members: int = 1
+    """Times that it runs, each with its operands a ``step`` further on."""
     a: Operand = NOTHING
     b: Operand = NOTHING
     c: Operand = NOTHING
     result: Operand = NOTHING
     keep: View | None = None
-    """Also receives the result, before it is rounded."""
+    """Also receives the result before it is rounded; from a ``DOT``, each product."""
     subtract: bool = False
     function: Function = Function.NONE
     emit: bool = False
@@ -135,8 +202,19 @@ class Operation:
     def __post_init__(self) -> None:
         op = self.op
         self.terms = self.length if op not in LANE_OPS else 1 if op == Op.MAP else self.columns
-        self.reads = [view for view in (self.a.view, self.b.view, self.c.view) if view]
-        self.writes = [view for view in (self.result.view, self.keep) if view]
+        self.reads = [each.reach(self.members) for each in (self.a, self.b, self.c) if each.view]
+        self.writes = [self.result.reach(self.members)] if self.result.view else []
+        if self.keep:
+            self.writes.append(self.keep)
+
+    @property
+    def products(self) -> int:
+        """Or, for what multiplies nothing, the values that it moves."""
+        return self.length * self.columns * self.members
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.members > 1 or self.b.spacing != 1
 
     def refused(self, rule: str) -> KernelError:
         """Return the error for breaking ``rule``, which tells this operation from the others."""
@@ -174,6 +252,15 @@ class Kernel:
     def loop_blocks(self) -> list[Block]:
         """Every loop, each before those inside it."""
         return list(loops_in(self.outline))
+
+    @cached_property
+    def straight_runs(self) -> list[range]:
+        """The positions between branches, their targets and loops' ends: each runs as a whole."""
+        edges = {0, len(self.operations)}
+        for position, operation in enumerate(self.operations):
+            if operation.repeat or operation.op == Op.BRANCH:
+                edges |= {position + 1, operation.target}
+        return [range(*pair) for pair in pairwise(sorted(edges))]
 
     @cached_property
     def max_terms(self) -> int:

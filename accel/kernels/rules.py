@@ -54,6 +54,8 @@ def check_format(format: Format) -> None:
         )
     if frac_bits > word_bits - 2:
         raise KernelError(f"{format} words cannot hold 1.0")
+    if not 0 <= format.dropped_bits <= min(frac_bits, word_bits - MIN_WORD_BITS):
+        raise KernelError(f"a factor in {format} cannot lose {format.dropped_bits} bits")
 
 
 def check_loops(loops: dict[str, int]) -> None:
@@ -72,13 +74,16 @@ def check_buffer(buffer: Buffer, format: Format) -> None:
     _check_name(name)
     if memory is None:
         raise KernelError(f"{name} must be in a memory, and {buffer.space!r} is none")
-    if buffer.length < 1 or buffer.columns < 1 or (buffer.length > 1 and not memory.in_lanes):
+    is_scalar, slots = buffer.space == Space.SCALAR, format.word_max
+    if buffer.length < 1 or buffer.columns < 1 or (buffer.length > 1 and is_scalar):
         raise KernelError(
             f"{name} is {buffer.length} × {buffer.columns}, but a buffer holds at least one value, "
             "and scalars form one row"
         )
     if buffer.shown:
         _check_shown(buffer)
+    if buffer.space == Space.TABLE and (buffer.role != Role.STATE or buffer.length > slots):
+        raise KernelError(f"the table {name} must be state, with at most {slots:,} slots")
     if buffer.role == Role.SCRATCH:
         return
     if not memory.on_bus:
@@ -194,7 +199,7 @@ def _check_header_names(kernel: Kernel) -> None:
 
 def _check_work(kernel: Kernel) -> None:
     """Keep a step countable by the chip, and so within seconds on the model."""
-    products = [each.length * each.columns for each in kernel.operations]
+    products = [each.products for each in kernel.operations]
     for start, stop, loop, *_ in kernel.loop_blocks:
         laps = max(kernel.caps[loop or 0], 1)
         products[start:stop] = [each * laps for each in products[start:stop]]

@@ -10,16 +10,16 @@ from itertools import count
 
 from accel.isa.codes import Op
 from accel.kernels.errors import KernelError
-from accel.kernels.ir import Buffer, Kernel, Operation, Role, View
+from accel.kernels.ir import Buffer, Kernel, Operand, Operation, Role, operand_of
 from accel.kernels.outline import Outline
 
 
 def check_scratch(kernel: Kernel) -> None:
     walk = _Walk(kernel)
-    walk.write(kernel.state, 0)
-    walk.write(kernel.reward, 0)
+    walk.write(operand_of(kernel.state), 0)
+    walk.write(operand_of(kernel.reward), 0)
     walk.through(kernel.outline, 0)
-    if not walk.is_written(kernel.value, 0):
+    if not walk.is_written(operand_of(kernel.value), 0):
         raise KernelError(f"the host reads {kernel.value.buffer.name}, but a step may not write it")
 
 
@@ -45,8 +45,10 @@ class _Walk:
                     stayed |= self._not_taken(operation, here)
                 else:
                     self._check_reads(operation, here)
-                    for view in operation.writes:
-                        self.write(view, here)
+                    if operation.keep:
+                        self.write(operand_of(operation.keep), here)
+                    if operation.result.view:
+                        self.write(operation.result, here, operation.members)
             elif item.loop is None:
                 entered = self._not_taken(self._operations[item.start], here)
                 stayed |= self.through(item.body, here | entered)
@@ -54,10 +56,12 @@ class _Walk:
                 self._loop(item.body, here)
         return stayed
 
-    def write(self, view: View, guard: int) -> None:
-        self._versions[view.buffer] = next(self._clock)
-        if view.buffer.role == Role.SCRATCH:
-            self._note(self._written[view.buffer], _columns(view), guard)
+    def write(self, operand: Operand, guard: int, members: int = 1) -> None:
+        assert operand.view
+        buffer = operand.view.buffer
+        self._versions[buffer] = next(self._clock)
+        if buffer.role == Role.SCRATCH:
+            self._note(self._written[buffer], operand.touched(members), guard)
 
     def _note(self, written: dict[int, int], columns: int, guard: int) -> None:
         columns = written[guard] = written.get(guard, 0) | columns
@@ -66,10 +70,11 @@ class _Walk:
             if rival != guard and _opposed(rival, guard) and columns & written[rival]:
                 return self._note(written, columns & written[rival], guard & rival)
 
-    def is_written(self, view: View, guard: int) -> bool:
-        if view.buffer.role != Role.SCRATCH:
+    def is_written(self, operand: Operand, guard: int, members: int = 1) -> bool:
+        view = operand.view
+        if not view or view.buffer.role != Role.SCRATCH:
             return True
-        missing = _columns(view)
+        missing = operand.touched(members)
         for needed, columns in self._written[view.buffer].items():
             if not needed & ~guard:
                 missing &= ~columns
@@ -95,16 +100,12 @@ class _Walk:
         return 1 << 2 * self._tests.setdefault(test, len(self._tests)) + branch.condition.negated
 
     def _check_reads(self, operation: Operation, guard: int) -> None:
-        for view in operation.reads:
-            if not self.is_written(view, guard):
+        for operand in (operation.a, operation.b, operation.c):
+            if (view := operand.view) and not self.is_written(operand, guard, operation.members):
                 raise operation.refused(
                     f"{view.buffer.name} is scratch, and on some path it is read before it is "
                     "written; write it earlier, or declare it as state"
                 )
-
-
-def _columns(view: View) -> int:
-    return (1 << view.columns) - 1 << view.start
 
 
 def _opposed(one: int, other: int) -> bool:

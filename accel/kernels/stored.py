@@ -27,7 +27,8 @@ _VIEWS = ("view", "keep", "state", "reward", "value", "action")
 # The type of each other field's value, or of each of its values.
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("name", "phase", "follows", "keys", "meaning"), (str,)),
-    **dict.fromkeys(("length", "columns", "loop", "target", "word_bits", "frac_bits"), (int,)),
+    **dict.fromkeys(("length", "columns", "members", "step", "spacing", "loop", "target"), (int,)),
+    **dict.fromkeys(("word_bits", "frac_bits", "dropped_bits"), (int,)),
     **dict.fromkeys(("initial", "spread", "worst_case", "rest_action"), (int, float)),
     **dict.fromkeys(("subtract", "emit", "repeat"), (bool,)),
 }
@@ -87,7 +88,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, View):
         return [value.buffer.name, value.start, value.columns]
     if isinstance(value, Operand):
-        return {key: _plain(each) for key, each in value._asdict().items() if each is not None}
+        unset = Operand._field_defaults
+        held = value._asdict().items()
+        return {key: _plain(each) for key, each in held if each != unset.get(key)}
     if isinstance(value, Kernel | Buffer | Operation | Format):
         pairs = ((each, getattr(value, each.name)) for each in fields(value) if each.init)
         return {each.name: _plain(held) for each, held in pairs if held != each.default}

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from accel.isa.format import Floats, Words, tanh_table
 from accel.kernels.ir import Buffer, Kernel, Path, Role, View
 from accel.kernels.values import initial_noise_state, initial_values, initial_words
-from accel.model import interpreter as vm
+from accel.model import code as vm
+from accel.model.interpreter import run_step
 from accel.model.lowering import Layout
 from accel.model.packs import WIDTH
 from accel.support.errors import AccelError
@@ -48,6 +49,8 @@ class Model:
         for register, value in {
             vm.WORD_BITS: format.word_bits,
             vm.FRAC_BITS: format.frac_bits,
+            vm.OPERAND_BITS: format.operand_bits,
+            vm.SPARE: layout.spare,
             vm.OFFSET_BITS: format.table_offset_bits,
             vm.STATE: layout.span(kernel.state).start,
             vm.STATES: kernel.state.columns,
@@ -76,7 +79,7 @@ class Model:
         if state.shape != (self.kernel.state.columns,):
             raise AccelError(f"a state has {self.kernel.state.columns} values, not {state.shape}")
         action = np.empty(self.kernel.action.columns)
-        if not vm.run_step(*self.arrays, state, float(reward), int(flags), action):
+        if not run_step(*self.arrays, state, float(reward), int(flags), action):
             raise AccelError(f"the state {state} or the reward {reward} is NaN")
         return action
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
@@ -80,15 +81,37 @@ def store(_: Any, array: Any, index: Any, pack: Any) -> Any:
 
 @intrinsic
 def take(_: Any, array: Any, index: Any) -> Any:
-    """Return ``array[index]`` of int64, for one index or a pack of them."""
+    """Return ``array[index]``, for one index or a pack of them."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def element(at: Any) -> Any:
             return builder.load(_pointer(context, builder, array, args[0], at))
 
-        return _by_lane(builder, args[1], element) if isinstance(index, Pack) else element(args[1])
+        if not isinstance(index, Pack):
+            return element(args[1])
+        pack = _vector(context.get_value_type(array.dtype))
+        for lane in map(_I32, range(WIDTH)):
+            pack = builder.insert_element(
+                pack, element(builder.extract_element(args[1], lane)), lane
+            )
+        return pack
 
-    return index(array, index), emit
+    return (Pack(array.dtype) if isinstance(index, Pack) else array.dtype)(array, index), emit
+
+
+@intrinsic
+def leading_zeros(_: Any, value: Any) -> Any:
+    """Return how many of the low 32 bits are 0 above the highest 1, for a number or a pack."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        packed = isinstance(value, Pack)
+        half, name = (ir.VectorType(_I32, WIDTH), f"v{WIDTH}i32") if packed else (_I32, "i32")
+        kind = ir.FunctionType(half, [half, ir.IntType(1)])
+        count = cgutils.get_or_insert_function(builder.module, kind, f"llvm.ctlz.{name}")
+        zeros = builder.call(count, [builder.trunc(args[0], half), cgutils.false_bit])
+        return builder.zext(zeros, args[0].type)
+
+    return value(value), emit
 
 
 @intrinsic
@@ -105,6 +128,28 @@ def each(context: Any, function: Any, value: Any, extra: Any) -> Any:
         return _by_lane(builder, args[1], apply) if isinstance(value, Pack) else apply(args[1])
 
     return value(function, value, extra), emit
+
+
+@intrinsic
+def lowered(_: Any, value: Any, bits: Any) -> Any:
+    """Return ``value >> bits`` with zeros shifted in, which more processors can do to a pack."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convert = _spread if isinstance(value, Pack) else lambda context, *rest: context.cast(*rest)
+        return builder.lshr(args[0], convert(context, builder, args[1], bits, types.int64))
+
+    return value(value, bits), emit
+
+
+@intrinsic
+def anywhere(_: Any, condition: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not isinstance(condition, Pack):
+            return args[0]
+        bits = ir.IntType(WIDTH)
+        return builder.icmp_unsigned("!=", builder.bitcast(args[0], bits), bits(0))
+
+    return types.boolean(condition), emit
 
 
 @intrinsic

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from accel.flows.verification.protocol import WORD_TIMEOUT_CYCLES
 from accel.flows.verification.vectors import Command, record_vectors
 from accel.hw.emit.pins import pins_of
 from accel.isa import registers
-from accel.isa.counters import counters
+from accel.isa.counters import TABLE_COUNTERS, counters
 from accel.kernels import Kernel
 from accel.kernels.stored import kernel_to_data
 from accel.support.files import digest
@@ -37,21 +37,24 @@ _TEMPLATES.globals |= {
 }
 
 
-def _register_tables(loops: Sequence[str], kernel: Kernel) -> dict[str, Any]:
+def _register_tables(
+    loops: Sequence[str], kernel: Kernel, counter_addresses: Mapping[str, int]
+) -> dict[str, Any]:
     shown = shown_meanings(kernel)
     further = registers.cap_registers(loops) | registers.shown_registers(**shown)
     return {
         "registers": registers.REGISTERS | further,
         "shown": shown,
-        "counters": counters(loops),
-        "counter_addresses": registers.counter_addresses(loops),
+        "counters": counters(loops) | TABLE_COUNTERS,
+        "counter_addresses": counter_addresses,
     }
 
 
 def register_page() -> str:
     """Return the manual's page: what all designs have in common, with the default one's loops."""
     kernel = algorithm_of(load_design()).kernel()
-    tables = _register_tables(list(kernel.loops), kernel)
+    loops = list(kernel.loops)
+    tables = _register_tables(loops, kernel, registers.counter_addresses(loops))
     return _TEMPLATES.get_template("registers.md.j2").render(tables, map=None)
 
 
@@ -94,7 +97,7 @@ def derived_files(shipment: Shipment, prefix: str) -> dict[str, str]:
     buffers = shipment.map["buffers"]
     words = {name: shipment.words[name].T.ravel().tolist() for name in buffers}
     loops = [name.removesuffix("_cap") for name in shipment.map["caps"]]
-    context = _register_tables(loops, shipment.kernel) | {
+    context = _register_tables(loops, shipment.kernel, shipment.map["counters"]) | {
         "version": version("accel"),
         "map": shipment.map,
         "image": shipment.image,

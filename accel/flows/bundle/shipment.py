@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from accel.flows.bundle.driver import Bus, Driver
+from accel.isa.counters import built_counters
 from accel.isa.format import Words
 from accel.kernels.ir import Kernel, Path, Shown
 
@@ -26,7 +28,7 @@ def shown_meanings(kernel: Kernel) -> dict[str, dict[str, str]]:
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """What each operation adds to the counters: a row for each, and a column for each name."""
+    """What each operation adds to the build's counters: a row for each, a column a counter."""
 
     counters: tuple[str, ...]
     per_visit: Words
@@ -35,10 +37,11 @@ class Costs:
     @classmethod
     def of(cls, program: "Program") -> "Costs":
         once = np.ones(len(program.kernel.operations), np.int64)
+        built = np.isin(program.path_counters, built_counters(program.loop_names, program.machine))
         return cls(
-            tuple(program.path_counters),
-            program.counts_by_operation(Path(once, 0 * once)),
-            program.counts_by_operation(Path(0 * once, once)),
+            tuple(compress(program.path_counters, built)),
+            program.counts_by_operation(Path(once, 0 * once))[:, built],
+            program.counts_by_operation(Path(0 * once, once))[:, built],
         )
 
     @classmethod

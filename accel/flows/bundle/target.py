@@ -28,7 +28,6 @@ from accel.isa.instruction import BUS_BITS, instruction_bus_words
 from accel.isa.machine import CAP_BITS
 from accel.kernels.ir import View
 from accel.kernels.values import initial_noise_state, initial_values, initial_words
-from accel.support.errors import AccelError
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +150,7 @@ class Target:
                 name: {"value": cap, "iteration_cycles": self._iteration_cycles(loop)}
                 for name, loop, cap in zip(caps, program.loop_names, self.caps, strict=True)
             },
-            "counters": registers.counter_addresses(program.loop_names),
+            "counters": registers.counter_addresses(program.loop_names, machine),
             "action": {"address": registers.ACTIONS_ADDRESS, "columns": machine.actions},
             "windows": {
                 name: vars(window) | {"row_bytes": window.row_bytes}
@@ -230,17 +229,15 @@ class Target:
     def _contents(self) -> Contents:
         program, machine = self.program, self.program.machine
         memories = {
-            space: np.zeros((machine.depth(space), machine.lanes), np.int64)
-            for space in registers.HOST_SPACES
+            Space[name.upper()]: np.zeros((window.rows, window.columns), np.int64)
+            for name, window in registers.windows(machine).items()
+            if name != "program"
         }
         for buffer in program.kernel.stored():
             memories[buffer.space][program.locate(buffer)] = self.words[buffer.name]
-        if memories[Space.VECTOR].any():
-            raise AccelError("interface.standalone cannot build in state held in vector memory")
         return Contents(
             instructions=tuple(program.instructions),
-            weights=tuple(map(tuple, memories[Space.WEIGHT].T.tolist())),
-            scalars=tuple(memories[Space.SCALAR][:, 0].tolist()),
+            words={space: rows.T.tolist() for space, rows in memories.items()},
             noise_state=self.noise_state,
             caps=self.caps,
             frozen=self.frozen,

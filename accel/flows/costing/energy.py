@@ -13,6 +13,7 @@ Prices = dict[str, dict[str, float]]
 """For each part of the chip, the picojoules of one count of each counter."""
 
 LOGIC_PARTS = ("multipliers", "adders", "activation", "registers", "control", "clock")
+_PARTS = {Space.WEIGHT: "weight memory", Space.TABLE: "table memory"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def logic_prices(logic: Logic, machine: Machine) -> Prices:
     word = machine.format.word_bits
     registers_pj = logic.register_pj_per_bit * operation_register_bits(machine)
     return {
-        "multipliers": dict.fromkeys(("mac", "mul"), scale(logic.multiply_pj, word)),
+        "multipliers": dict.fromkeys(
+            ("mac", "mul"), scale(logic.multiply_pj, machine.format.operand_bits)
+        ),
         "adders": dict.fromkeys(("mac", "add"), scale(logic.add_pj, machine.accumulator_bits)),
         "activation": {"activation": scale(logic.activation_pj, word)},
         "registers": dict.fromkeys(("mac", "mul", "add"), registers_pj),
@@ -72,9 +75,11 @@ def _memory_prices(memory: Memory, rams: Mapping[str, Ram]) -> Prices:
         name: scale(memory.access_pj, width * rows / 8) * width / memory.access_bits
         for name, (width, rows, _) in rams.items()
     }
-    prices: Prices = {"weight memory": {}, "working memory": {}}
+    prices: Prices = {}
     for space, each in MEMORIES.items():
-        part = prices["weight memory" if space == Space.WEIGHT else "working memory"]
+        if space.name.lower() not in rams:
+            continue
+        part = prices.setdefault(_PARTS.get(space, "working memory"), {})
         # Memories that share a counter are priced as the first of them.
         part.setdefault(f"{each.counter}_reads", word_pj[space.name.lower()])
         # A memory with several read ports is several copies, and a write goes to each.

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from accel.isa.datapath import MEMORIES
 from accel.isa.format import TABLE_GUARD_BITS, tanh_table
 from accel.isa.instruction import instruction_bits
 from accel.isa.machine import CAP_BITS, Machine, bits_for
@@ -17,7 +16,7 @@ class Ram(NamedTuple):
 
 
 def memories(machine: Machine) -> dict[str, Ram]:
-    format, lanes = machine.format, machine.lanes
+    format = machine.format
     ends = tanh_table(format)
     # A row of the activation table holds a segment's base and its rise.
     segment_bits = format.frac_bits + TABLE_GUARD_BITS + int(ends[1]).bit_length()
@@ -26,9 +25,9 @@ def memories(machine: Machine) -> dict[str, Ram]:
             space.name.lower(): Ram(
                 machine.width_bits(space), machine.depth(space), machine.copies(space)
             )
-            for space in MEMORIES
+            for space in machine.spaces
         },
-        "tanh": Ram(segment_bits, len(ends) - 1, lanes + 1),
+        "tanh": Ram(segment_bits, len(ends) - 1, machine.tanh_tables),
         "program": Ram(instruction_bits(machine), machine.program_words, 1),
     }
 

@@ -3,6 +3,7 @@
 Each check raises on a difference, and returns False if the memories cannot hold its program.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from accel.flows.bundle.target import Target
 from accel.flows.regression.guests import Sketch
 from accel.flows.verification.scoreboard import Scoreboard
-from accel.isa.codes import Function, Space
+from accel.isa.codes import TABULATED, Function, Space
 from accel.isa.format import Words
 from accel.isa.sample import Sample
 from accel.kernels.ir import Buffer, Kernel, Role
@@ -29,6 +30,16 @@ SATURATION_PATHS = (
 )
 DIRECTIONS = ("high", "low")
 _MOST_COLUMNS = 20
+# A build has only the activations that its kernel uses. The exact one is tried first.
+_CURVES: dict[Function, Callable[[float], float]] = {
+    Function.RELU: lambda x: max(x, 0),
+    Function.TANH: np.tanh,
+    Function.HALF_TANH: lambda x: np.tanh(x / 2),
+    Function.LOGISTIC: lambda x: (1 + np.tanh(x / 2)) / 2,
+    Function.NONE: lambda x: x,
+}
+# Of the coarsest table. The scoreboard holds the same words to the model exactly.
+_TABLE_ERROR = 0.02
 
 
 def extreme_weights(kernel: Kernel, seed: int) -> dict[str, Words]:
@@ -58,7 +69,12 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
     vector, scalars = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, min(terms, _MOST_COLUMNS))
     scalar, addend = scalars.part(0, 1), k.new(Space.SCALAR, 1)
     addends, factors = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, scalars.columns)
-    expected, saturations = limit, lanes
+    function, saturations = Function.NONE, lanes
+    if path.endswith("activation"):
+        built = k.machine.lane_functions if path.startswith("map") else k.machine.scalar_functions
+        function = next((each for each in _CURVES if each in built), Function.NONE)
+        if not function:
+            return False
     if path == "host input":
         result, saturations = k.ports["state"], 0
     elif path == "map to vector":
@@ -66,8 +82,8 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
     elif path == "map to weight":
         result = k.map(k.new(Space.WEIGHT, lanes), vector, scalar, addends, **sign)
     elif path == "map to activation":
-        hidden = k.map(k.new(Space.HIDDEN, lanes), vector, scalar, function=Function.RELU, **sign)
-        result, expected = k.map(k.new(Space.VECTOR, lanes), hidden), max(limit, 0)
+        hidden = k.map(k.new(Space.HIDDEN, lanes), vector, scalar, function=function, **sign)
+        result = k.map(k.new(Space.VECTOR, lanes), hidden)
     elif path == "matvec":
         matrix = k.new(Space.WEIGHT, lanes, scalars.columns)
         result = k.matvec(addends, matrix, scalars, addends, **sign)
@@ -77,9 +93,7 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
         result = k.map(addends, 0, 1, kept)
     elif path in ("dot", "dot to activation"):
         long, saturations = k.new(Space.VECTOR, terms), 1
-        function = Function.NONE if path == "dot" else Function.RELU
         result = k.dot(addend, long, long, addend, function=function, **sign)
-        expected = max(limit, 0) if function else limit
     elif path == "scalar":
         result, saturations = k.map(addend, scalar, scalar, addend, **sign), 1
     else:
@@ -96,7 +110,10 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
     board = Scoreboard(target, bus)
     outside = path == "host input"
     board.step(Sample(np.full(2, 3 * limit * format.lsb * outside), 0.0, 0))
-    assert (board.driver.read_buffer(result.buffer.name) == expected).all()
+    error = board.driver.read_buffer(result.buffer.name) * format.lsb - _CURVES[function](
+        limit * format.lsb
+    )
+    assert (abs(error) <= (_TABLE_ERROR + format.lsb) * (function in TABULATED)).all()
     assert board.driver.counters().get("saturations", saturations) == saturations
     assert board.driver.status()["clipped"] == outside
     board.check_memory()

@@ -11,11 +11,11 @@ from accel.compiler.program import compile_kernel
 from accel.design.load import build_design
 from accel.flows.bundle.stored import StoredBundle
 from accel.flows.bundle.target import Target
-from accel.isa.codes import Space
+from accel.isa.codes import LANE_OPS, Function, Space
 from accel.isa.format import Words
 from accel.isa.machine import Machine
 from accel.kernels import Builder, Kernel, Role, View
-from accel.kernels.ir import Buffer
+from accel.kernels.ir import Buffer, Operation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,7 +41,7 @@ def host_of(bundle: StoredBundle) -> Target | None:
 def guest(
     host: Target, kernel: Kernel, words: Mapping[str, Words], noise_state: int
 ) -> Target | None:
-    """Return a target that runs ``kernel`` on ``host``'s hardware, if the memories can hold it."""
+    """Return a target that runs ``kernel`` on ``host``'s hardware, if that can run it."""
     return _guest(host.program.machine, host.register_map(), kernel, words, noise_state)
 
 
@@ -53,12 +53,21 @@ def _guest(
     noise_state: int,
 ) -> Target | None:
     used = place(kernel, machine.lanes)[1]
-    if len(kernel.operations) > machine.program_words or any(
-        rows > machine.depth(space) for space, rows in used.items()
+    if (
+        len(kernel.operations) > machine.program_words
+        or any(rows > machine.depth(space) for space, rows in used.items())
+        or not all(_runs(machine, operation) for operation in kernel.operations)
     ):
         return None
     design, program = build_design({}, (), "guest", Path()), compile_kernel(kernel, machine)
     return _Guest(design, program, words, noise_state, host_map=host_map)
+
+
+def _runs(machine: Machine, operation: Operation) -> bool:
+    functions = machine.lane_functions if operation.op in LANE_OPS else machine.scalar_functions
+    members = max(operation.members, 2 * operation.is_stacked)
+    has_function = operation.function in (Function.NONE, *functions)
+    return has_function and operation.op in machine.ops and members <= machine.most_members
 
 
 class Sketch(Builder):

@@ -19,7 +19,7 @@ from accel.design import Design, DesignSource, algorithm_of, as_design
 from accel.flows.programs import compile_design
 from accel.flows.synthesis.chips import ECP5, Chip, Resources, find_chip
 from accel.isa.datapath import MEMORIES
-from accel.isa.format import ONE_DSP_BITS, Format, tanh_table
+from accel.isa.format import Format, tanh_table
 from accel.isa.instruction import instruction_bits, instruction_parts
 from accel.isa.machine import Machine
 
@@ -105,9 +105,9 @@ def count_parts(design: Design, program: Program, chip: Chip) -> Parts:
         }
     )
     # The scalar unit has an activation unit, and so an interpolator, but no multiplier.
-    _map_multiplier(parts, chip, lanes, word, word)
+    _map_multiplier(parts, chip, lanes, format.operand_bits, format.operand_bits)
     interpolator = sorted((_table_bits(format)[1], format.table_offset_bits + 1), reverse=True)
-    _map_multiplier(parts, chip, lanes + 1, *interpolator)
+    _map_multiplier(parts, chip, machine.tanh_tables, *interpolator)
     for memory in _memories(machine):
         _map_memory(parts, chip, memory)
     return parts
@@ -159,18 +159,15 @@ def _map_memory(parts: Parts, chip: Chip, memory: _Memory) -> None:
 
 
 def _memories(machine: Machine) -> Iterator[_Memory]:
-    format, lanes, word = machine.format, machine.lanes, machine.format.word_bits
-    for space, memory in MEMORIES.items():
-        style = "block" if memory.block_ram else "any"
+    for space in machine.spaces:
+        style = (
+            "block" if MEMORIES[space].block_ram and not machine.is_register_file(space) else "any"
+        )
         yield _Memory(machine.width_bits(space), machine.depth(space), machine.copies(space), style)
     for bits in instruction_parts(machine):
         yield _Memory(bits, machine.program_words, 1)
-    (base, rise), segments = _table_bits(format), 1 << format.table_index_bits
-    if word > ONE_DSP_BITS:
-        yield _Memory(base + rise, segments, lanes + 1, read_only=True)
-    else:
-        yield _Memory(base, segments, lanes + 1, read_only=True)
-        yield _Memory(rise, segments, lanes + 1, "logic", read_only=True)
+    segments = 1 << machine.format.table_index_bits
+    yield _Memory(sum(_table_bits(machine.format)), segments, machine.tanh_tables, read_only=True)
 
 
 def _table_bits(format: Format) -> tuple[int, int]:

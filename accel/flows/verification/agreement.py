@@ -120,7 +120,8 @@ def _check_map(bundle: StoredBundle) -> None:
     if lacking := set(_REGISTERS) - register_map["registers"].keys():
         raise KeyError(min(lacking))
     found = {key: [register_map[key]] for key in ("top", "word_bits", "frac_bits")}
-    expected = {"top": [f"{bundle.prefix}_top"]} | {k: [v] for k, v in vars(kernel.format).items()}
+    expected: Numbers = {key: [getattr(kernel.format, key)] for key in ("word_bits", "frac_bits")}
+    expected["top"] = [f"{bundle.prefix}_top"]
     found["buffers"] = sorted(register_map["buffers"])
     expected["buffers"] = sorted(buffer.name for buffer in kernel.stored())
     for name, view in {"state": kernel.state, "action": kernel.action}.items():
@@ -141,8 +142,8 @@ def _check_map(bundle: StoredBundle) -> None:
         found["kernel_status"] = list(register_map["registers"]["kernel_status"]["bits"])
         expected["kernel_status"] = flags
     if costs:
-        found["counters"] = sorted(register_map["counters"])
-        expected["counters"] = sorted((*costs.counters, *DATA_COUNTERS))
+        found["counters"] = sorted(register_map["counters"].keys() - DATA_COUNTERS)
+        expected["counters"] = sorted(costs.counters)
     _agree(f"{bundle.prefix}_map.json", found, "the kernel", expected)
 
 

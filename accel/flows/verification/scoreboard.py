@@ -123,7 +123,10 @@ class Scoreboard:
         action = model.step(sample.state, sample.reward, sample.flags | Flag.FROZEN * self.frozen)
         path, data_counts = model.take_activity()
         tally.path = Path(*np.add(tally.path, path)) if tally.path else path
-        counters = costs.counts(path) | data_counts if costs else {}
+        built = {
+            name: n for name, n in data_counts.items() if name in self.shipment.map["counters"]
+        }
+        counters = costs.counts(path) | built if costs else {}
         return Prediction(action, model.kernel.format.to_words(action).tolist(), counters)
 
     def check_step(self, expected: Prediction, action: Words) -> None:

@@ -35,6 +35,12 @@ class Subject:
     """Those of a bundle that have been checked."""
     not_covered: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        if "mac" not in self.shipment.map["counters"]:
+            self.not_covered.append(
+                "operations and memory accesses: with hardware.lean, the chip does not count them"
+            )
+
 
 def of_bundle(manifest: Path, seed: int) -> Subject:
     """Raise ``BundleError`` if the files disagree."""

@@ -1,87 +1,116 @@
-"""The activation unit: a table of tanh, and linear interpolation."""
+"""The activation unit: a table of tanh with linear interpolation, and functions that need none."""
+
+from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from accel.hw.core.arithmetic import one, one_of
-from accel.hw.core.beat import delay, named, pipe
-from accel.isa.codes import Function
-from accel.isa.format import ONE_DSP_BITS, TABLE_GUARD_BITS, Format, Words, tanh_table
-from accel.isa.instruction import code_bits
+from accel.hw.core.arithmetic import inverted_if, one, one_of
+from accel.hw.core.beat import delay, is_any, named, pipe
+from accel.isa.codes import TABULATED, Function
+from accel.isa.format import RECIPROCAL_FLOOR_BITS, TABLE_GUARD_BITS, Format, tanh_table
 
 
 class Activation(wiring.Component):
-    """Takes one word a cycle; ``result`` shows its activation in the last of ``ACTIVATION_STAGES``.
+    """Takes one word a cycle, and has logic only for the functions that it is built with.
 
-    tanh(x/2) and the logistic function, (1 + tanh(x/2)) / 2, use the same table. Magnitudes are
-    rounded, so each function is exactly symmetric. Nothing moves while ``function`` is ``NONE``.
+    tanh(x/2) and the logistic function, (1 + tanh(x/2)) / 2, use the table of tanh. Magnitudes are
+    rounded, so each of them is exactly symmetric.
+
+    Members
+    -------
+    load, function, word : In
+        What to apply to what. Nothing moves without ``load``.
+    result : Out
+        Two cycles later.
     """
 
-    def __init__(self, format: Format) -> None:
-        self._format = format
+    def __init__(self, format: Format, functions: Sequence[Function]) -> None:
+        self._format, self._functions = format, functions
         word = signed(format.word_bits)
         super().__init__(
-            {"function": In(code_bits(Function)), "word": In(word), "result": Out(word)}
+            {"load": In(1), "function": In(Function), "word": In(word), "result": Out(word)}
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        format, word = self._format, self.word
-        offset_bits = format.table_offset_bits
-        position_bits = offset_bits + format.table_index_bits
-        ends = tanh_table(format)
-
-        active = named(m, self.function.any(), "active")
-        # A negative word is only inverted here, to keep a carry chain out of the lookup. The 1
-        # that it lacks joins the offset, which may then reach the very end of its segment.
-        negative = word[-1]
-        inverted = named(m, (word ^ negative.as_signed()).as_unsigned(), "inverted")
-        doubles = named(m, self.function == Function.TANH, "doubles")
-        doubled = named(m, Mux(doubles, Cat(negative, inverted), inverted), "doubled")
-        position = Signal(position_bits)
-        m.d.comb += position.eq(Mux((doubled >> position_bits).any(), -1, doubled))
-        segment = position[offset_bits:]
-        bases, rises = ends[:-1], ends[1:] - ends[:-1]
-        if format.word_bits > ONE_DSP_BITS:
-            base_bits = int(bases[-1]).bit_length()
-            both = _lookup(m, "tanh_segments", bases | rises << base_bits, segment, active)
-            base_1, rise_1 = both[:base_bits], both[base_bits:]
+        word = delay(m, self.word, "word_1", self.load)
+        function = delay(m, self.function, "function_1", self.load)
+        loaded = pipe(m, self.load, "loaded")
+        plain = [each for each in self._functions if each not in TABULATED]
+        choices = [(self._is(function, each), self._plain(m, each, word)) for each in plain]
+        direct = one_of(choices) if choices else Const(0, word.shape())
+        if len(plain) == len(self._functions):
+            m.d.comb += self.result.eq(delay(m, direct, "result_2", loaded))
         else:
-            base_1 = _lookup(m, "tanh_bases", bases, segment, active)
-            rise_1 = _lookup(m, "tanh_rises", rises, segment, active, rom_style="logic")
-        function_1 = pipe(m, self.function, "function_1")
-        offset_1 = delay(m, position[:offset_bits] + negative, "offset_1", active)
-        word_1 = delay(m, word, "word_1", active)
-
-        active_1 = named(m, function_1.any(), "active_1")
-        logistic_1 = named(m, function_1 == Function.LOGISTIC, "logistic_1")
-        half = Mux(logistic_1, 1 << TABLE_GUARD_BITS, 1 << (TABLE_GUARD_BITS - 1))
-        base_2 = delay(m, base_1 + half, "base_2", active_1)
-        rise_2 = delay(m, (rise_1 * offset_1)[offset_bits:], "rise_2", active_1)
-        negative_2 = delay(m, word_1[-1], "negative_2", active_1)
-        logistic_2 = delay(m, logistic_1, "logistic_2", active_1)
-        tanh_2 = delay(m, function_1 < Function.LOGISTIC, "tanh_2", active_1)
-        centre = one_of(
-            [
-                (logistic_1, Const(1 << (format.frac_bits - 1), word.shape())),
-                ((function_1 == Function.RELU) & ~word_1[-1], word_1),
-                ((function_1 == Function.STEP) & ~word_1[-1] & word_1.any(), one(format)),
-            ]
-        )
-        centre_2 = delay(m, centre, "centre_2", active_1)
-
-        curve = named(m, (base_2 + rise_2)[TABLE_GUARD_BITS:], "curve")
-        swing = named(m, one_of([(tanh_2, curve), (logistic_2, curve >> 1)]), "swing")
-        m.d.comb += self.result.eq(centre_2 + (swing ^ negative_2.as_signed()) + negative_2)
+            m.d.comb += self.result.eq(self._interpolated(m, function, word, direct, loaded))
         return m
 
+    def _is(self, function: Value, *codes: Function) -> Value:
+        """Test for ``codes``, with a constant where the unit's functions leave no doubt."""
+        built = [each for each in self._functions if each in codes]
+        if len(built) in (0, len(self._functions)):
+            return Const(bool(built))
+        return is_any(function, built)
 
-def _lookup(m: Module, name: str, rows: Words, index: Value, enable: Value, **attrs: str) -> Value:
-    """Return ``rows[index]`` one cycle later."""
-    m.submodules[name] = table = memory.Memory(
-        shape=int(rows.max()).bit_length(), depth=len(rows), init=rows.tolist(), attrs=attrs
-    )
-    port = table.read_port()
-    m.d.comb += [port.addr.eq(index), port.en.eq(enable)]
-    return port.data
+    def _plain(self, m: Module, function: Function, word: Signal) -> Value:
+        format, negative = self._format, word[-1]
+        if function == Function.RELU:
+            return Mux(negative, 0, word)
+        if function == Function.STEP:
+            return Mux(~negative & word.any(), one(format), 0)
+        if function == Function.ABS:
+            is_lowest = named(m, word == format.word_min, "is_lowest")
+            return named(m, inverted_if(negative, word) + (negative & ~is_lowest), "magnitude")[:-1]
+        # The reciprocal of a power of 2 is its word mirrored.
+        above = named(m, Mux(negative, 0, word[RECIPROCAL_FLOOR_BITS:-1]) | 1, "above_floor")
+        highest = [above[at] & ~above[at + 1 :].any() for at in range(len(above))]
+        return named(m, Cat(Const(0, RECIPROCAL_FLOOR_BITS), *reversed(highest)), "mirrored")
+
+    def _interpolated(
+        self, m: Module, function: Value, word: Signal, direct: Value, loaded: Value
+    ) -> Value:
+        """Return the curve, or ``direct`` as a segment with no rise."""
+        format, offset_bits = self._format, self._format.table_offset_bits
+        range_bits, ends = offset_bits + format.table_index_bits, tanh_table(format)
+        base_bits = int(ends[-1]).bit_length()
+        rows = ends[:-1] | (ends[1:] - ends[:-1]) << base_bits
+        m.submodules.tanh_segments = table = memory.Memory(
+            shape=int(rows.max()).bit_length(), depth=len(rows), init=rows.tolist()
+        )
+        segment = table.read_port()
+
+        def position(function: Value, word: Value, name: str) -> Signal:
+            wide = Signal(signed(max(len(word) + 1, range_bits + 1)), name=name)
+            m.d.comb += wide.eq(Mux(self._is(function, Function.TANH), word << 1, word))
+            return wide
+
+        # A negative word is only inverted, which keeps a carry chain away from the table. Its low
+        # bits, taken as negative, are then minus its way into that segment.
+        early = position(self.function, self.word, "position")
+        m.d.comb += [
+            segment.addr.eq(inverted_if(self.word[-1], early[offset_bits:range_bits])),
+            segment.en.eq(self.load & self._is(self.function, *TABULATED)),
+        ]
+
+        place, tabulated = position(function, word, "position_1"), self._is(function, *TABULATED)
+        negative = named(m, word[-1] & tabulated, "negative_1")
+        beyond = named(m, place[range_bits:].any() & ~place[range_bits:].all(), "beyond_1")
+        size = Mux(beyond, int(ends[-1]), segment.data[:base_bits])
+        base = Mux(tabulated, inverted_if(negative, size), direct << TABLE_GUARD_BITS)
+        if all(each in TABULATED for each in self._functions):
+            base = base[: base_bits + 1].as_signed()
+        base_2 = delay(m, base, "base_2", loaded)
+        rise_2 = delay(m, Mux(tabulated & ~beyond, segment.data[base_bits:], 0), "rise_2", loaded)
+        offset_2 = delay(m, Cat(place[:offset_bits], negative).as_signed(), "offset_2", loaded)
+        logistic_2 = self._is(delay(m, function, "function_2", loaded), Function.LOGISTIC)
+
+        half = 1 << (TABLE_GUARD_BITS - 1)
+        centred = 2 * half + (1 << (format.frac_bits + TABLE_GUARD_BITS))
+        start = named(m, base_2 + Mux(logistic_2, centred, half), "start_2")
+        # With ones below it, an inverted base rounds as its magnitude would.
+        below = offset_2[-1].replicate(offset_bits)
+        curve = named(m, Cat(below, start).as_signed() + rise_2 * offset_2, "curve_2")
+        result = curve >> (offset_bits + TABLE_GUARD_BITS)
+        return Mux(logistic_2, result >> 1, result)

@@ -35,6 +35,10 @@ def add_pairs(m: Module, terms: Sequence[Value], name: str) -> list[Value]:
     return [*sums, *terms[2 * len(sums) :]]
 
 
+def inverted_if(condition: Value, value: Value) -> Value:
+    return value ^ condition.as_signed()
+
+
 class Accumulator(wiring.Component):
     """Adds one term a cycle, exactly; rounds to the nearest even word and saturates.
 
@@ -42,7 +46,8 @@ class Accumulator(wiring.Component):
     -------
     advance, first, start : In
         One cycle ahead of ``term``: a term is coming, it begins a new sum, and that sum's start.
-    term, subtract : In
+    term, carry : In
+        Both are added. To subtract, invert the term and carry 1.
     word, saturated : Out
         For the sum up to and including ``term``, in the same cycle.
     kept : Out
@@ -58,7 +63,7 @@ class Accumulator(wiring.Component):
                 "first": In(1),
                 "start": In(kept),
                 "term": In(signed(term_bits)),
-                "subtract": In(1),
+                "carry": In(1),
                 "word": Out(signed(format.word_bits)),
                 "kept": Out(kept),
                 "saturated": Out(1),
@@ -70,19 +75,22 @@ class Accumulator(wiring.Component):
         format, point = self._format, self._format.frac_bits
         partial = Signal(signed(self._sum_bits), reset_less=True)
         total = Signal(signed(self._sum_bits))
-        # A bit below the sum carries in the 1 of two's complement, so one carry chain does both.
-        flipped = Cat(self.subtract, self.term ^ self.subtract.as_signed()).as_signed()
-        m.d.comb += total.eq((Cat(Const(1), partial).as_signed() + flipped) >> 1)
+        # A bit below the sum takes the carry in, so that one carry chain does it all.
+        term = Cat(self.carry, self.term).as_signed()
+        m.d.comb += total.eq((Cat(Const(1), partial).as_signed() + term) >> 1)
         with m.If(self.advance):
             m.d.sync += partial.eq(Mux(self.first, self.start, total))
 
-        top = total[point + format.word_bits - 1 :]
-        limit = Cat((~total[-1]).replicate(format.word_bits - 1), total[-1])
-        whole = named(m, Mux(self.saturated, limit, total[point:][: format.word_bits]), "whole")
+        top, sign = total[point + format.word_bits - 1 :], total[-1]
+        limit, fitting = (
+            (~sign).replicate(format.word_bits - 1),
+            total[point:][: format.word_bits - 1],
+        )
+        whole = named(m, Cat(Mux(self.saturated, limit, fitting), sign), "whole")
         tie = named(m, ~total[:point].any() & ~self.saturated, "tie")
         m.d.comb += [
             self.saturated.eq(top.any() & ~top.all()),
-            self.word.eq(Cat(whole[0] & ~tie, whole[1:])),
+            self.word.eq(whole ^ (whole[0] & tie)),
             self.kept.eq(Cat(total[:point], whole)),
         ]
         return m

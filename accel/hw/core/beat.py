@@ -24,7 +24,7 @@ def beat_layout(machine: Machine) -> data.StructLayout:
     return data.StructLayout(
         {
             "valid": 1,
-            **{name: instruction[name].shape for name in (*COPIED_FIELDS, "sum_address")},
+            **{name: instruction[name].shape for name in (*COPIED_FIELDS, "keep_address")},
             **dict.fromkeys(("a", "b", "c", "result"), place),
             "lanes": machine.lanes,  # one bit for each lane that has work
             "lane_count": bits_for(machine.lanes + 1),
@@ -33,6 +33,8 @@ def beat_layout(machine: Machine) -> data.StructLayout:
             "last_term": 1,
             "last_beat": 1,
             "illegal": 1,
+            "slots": instruction["spacing"].width * (machine.table_words > 0),
+            "from_bus": 1,  # operand b is bus_word
             "bus_word": signed(machine.format.word_bits),
         }
     )

@@ -1,46 +1,34 @@
 """The programmable core: sequencer, lanes and scalar unit, behind a bus-neutral interface."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from accel.hw.core.beat import beat_layout, named, pipe
+from accel.hw.build import Contents
+from accel.hw.core.beat import beat_layout, is_any, named, pipe
 from accel.hw.core.counters import Counters, counters_layout
 from accel.hw.core.decoder import Decoder
 from accel.hw.core.lane import Lane
 from accel.hw.core.noise import Noise
 from accel.hw.core.scalar import ScalarUnit, written_members
 from accel.hw.core.sequencer import Sequencer, program_write_layout
-from accel.isa.codes import FLAG_CONDITIONS, Condition, Flag, Op, Space
+from accel.isa.codes import FLAG_CONDITIONS, RANDOM_OPS, Condition, Flag, Op, Space
 from accel.isa.datapath import STAGES
 from accel.isa.machine import CAP_BITS, Machine, bits_for
 
 FLAG_BITS = len(Flag)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Preload:
-    """What the memories hold at power-up, by row. A reset does not bring it back."""
-
-    instructions: Sequence[int] = ()
-    weights: Sequence[Sequence[int]] = ()
-    """One list for each lane."""
-    scalars: Sequence[int] = ()
-    noise_state: int = 1
-
-
 def access_layout(machine: Machine) -> data.StructLayout:
-    """Return the host's request for a word of weight, vector or scalar memory."""
+    """Return the host's request for a word of a memory."""
     return data.StructLayout(
         {
             "write": 1,
             "space": Space,
             "row": machine.address_bits,
-            "lane": bits_for(machine.lanes),  # 0 for scalar memory
+            "lane": bits_for(machine.lanes),  # 0 for a memory outside the lanes
             "word": signed(machine.format.word_bits),
         }
     )
@@ -68,14 +56,16 @@ class Core(wiring.Component):
         Each loop's cap. Hold them while busy.
     action, action_valid : Out
         The words of ``action`` change one a cycle; ``action_valid`` pulses when all are new.
-    noise_load, noise_seed, noise_state
+    noise_load, noise_seed, noise_state : In, In, Out
         The noise generator's state, which must not be 0.
+    counters : Out
+        Those that the build has.
     written : Out
         Each write to scalar memory, a cycle later. Only if the machine shows words.
     """
 
-    def __init__(self, machine: Machine, preload: Preload | None = None) -> None:
-        self._machine, self._preload = machine, preload or Preload()
+    def __init__(self, machine: Machine, contents: Contents | None = None) -> None:
+        self._machine, self._contents = machine, contents or Contents()
         word = signed(machine.format.word_bits)
         super().__init__(
             {
@@ -101,11 +91,11 @@ class Core(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        machine, preload = self._machine, self._preload
-        m.submodules.sequencer = sequencer = Sequencer(machine, preload.instructions)
+        machine, contents = self._machine, self._contents
+        m.submodules.sequencer = sequencer = Sequencer(machine, contents.instructions)
         m.submodules.decoder = decoder = Decoder(machine)
-        m.submodules.scalar_unit = scalars = ScalarUnit(machine, preload.scalars)
-        m.submodules.noise = noise = Noise(machine.format, preload.noise_state)
+        m.submodules.scalar_unit = scalars = ScalarUnit(machine, contents.of_lane(0))
+        m.submodules.noise = noise = Noise(machine.format, contents.noise_state)
         m.submodules.counters = counters = Counters(machine)
 
         layout = beat_layout(machine)
@@ -160,7 +150,9 @@ class Core(wiring.Component):
         with m.If(emits & last.last_beat):
             m.d.sync += acting.eq(0)
 
-        frozen = _flag(flags, Flag.FROZEN)
+        frozen, sample = _flag(flags, Flag.FROZEN), noise.sample
+        if machine.draws_uniform:
+            sample = Mux(a.op == Op.UNIFORM, noise.uniform, sample)
         m.d.comb += [
             sequencer.program.eq(self.program),
             *(theirs.eq(ours) for theirs, ours in zip(sequencer.caps, self.caps, strict=True)),
@@ -168,9 +160,10 @@ class Core(wiring.Component):
             sequencer.target.eq(Mux(a_jump, a.target, 0)),
             sequencer.stop.eq(a_stop),
             *(decoder.r.eq(r), decoder.o.eq(o), decoder.m.eq(stage_m), decoder.a.eq(a)),
-            *(scalars.r.eq(r), scalars.o.eq(o), scalars.a.eq(a)),
-            scalars.a_noise.eq(Mux(frozen, 0, noise.sample)),
-            noise.advance.eq(a.valid & (a.op == Op.NOISE) & ~frozen),
+            *(scalars.r.eq(r), scalars.o.eq(o), scalars.m.eq(stage_m), scalars.a.eq(a)),
+            scalars.m_commits.eq(deciding & ~failing),
+            scalars.a_noise.eq(Mux(frozen, 0, sample)),
+            noise.advance.eq(a.valid & is_any(a.op, RANDOM_OPS) & ~frozen),
             noise.load.eq(self.noise_load),
             noise.seed.eq(self.noise_seed),
             self.noise_state.eq(noise.state),
@@ -184,8 +177,7 @@ class Core(wiring.Component):
         if machine.shown_words:
             m.d.comb += self.written.eq(scalars.written)
         for index in range(machine.lanes):
-            weights = preload.weights[index] if preload.weights else ()
-            m.submodules[f"lane_{index}"] = lane = Lane(machine, weights)
+            m.submodules[f"lane_{index}"] = lane = Lane(machine, contents.of_lane(index))
             m.d.comb += [
                 lane.control.eq(decoder.control),
                 lane.r_active.eq(r.valid & r.lanes[index]),
@@ -202,7 +194,7 @@ class Core(wiring.Component):
         machine, access = self._machine, self.access.payload
         beat = Signal(beat_layout(machine), name="host_beat")
         # Counts down until the last write can be read, or the last read has been answered.
-        settle_cycles = machine.latency_cycles(Op.DOT) + 1
+        settle_cycles = machine.latency_cycles(Space.SCALAR) + 1
         settling = Signal(range(settle_cycles + 1))
         writing = Signal()
         free = named(m, ~self.busy & ~settling.any(), "free")
@@ -212,7 +204,8 @@ class Core(wiring.Component):
             beat.valid.eq(self.access.valid & self.access.ready),
             beat.op.eq(Mux(access.write & (access.space != Space.SCALAR), Op.MAP, Op.DOT)),
             beat.a.space.eq(Mux(access.write, Space.ONE, access.space)),
-            beat.b.space.eq(Mux(access.write, Space.BUS, Space.ONE)),
+            beat.b.space.eq(Mux(access.write, Space.NONE, Space.ONE)),
+            beat.from_bus.eq(access.write),
             beat.result.space.eq(Mux(access.write, access.space, Space.NONE)),
             beat.a.address.eq(access.row),
             beat.result.address.eq(access.row),
@@ -221,6 +214,15 @@ class Core(wiring.Component):
             beat.first_term.eq(1),
             beat.last_term.eq(1),
         ]
+        if machine.table_words:
+            # Slot 0 of a table that starts at the word.
+            with m.If(access.space == Space.TABLE):
+                m.d.comb += [
+                    beat.op.eq(Mux(access.write, Op.STORE, Op.FETCH)),
+                    Cat(beat.a.space, beat.lanes).eq(0),
+                    beat.c.address.eq(access.row),
+                    beat.slots.eq(1),
+                ]
         with m.If(beat.valid):
             m.d.sync += [settling.eq(settle_cycles), writing.eq(access.write)]
         with m.Elif(settling.any()):

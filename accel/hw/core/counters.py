@@ -8,21 +8,36 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.core.beat import beat_layout, is_any, named, pipe
+from accel.hw.core.decoder import keeps_in
 from accel.isa.codes import ARITHMETIC_OPS, LANE_OPS, Op, Space
-from accel.isa.counters import COUNTER_BITS, counters
-from accel.isa.datapath import MEMORIES, PORTS, Writer
+from accel.isa.counters import COUNTER_BITS, built_counters
+from accel.isa.datapath import MEMORIES, PORTS
 from accel.isa.machine import Machine
 
 
 def counters_layout(machine: Machine) -> data.StructLayout:
-    return data.StructLayout(dict.fromkeys(counters(machine.loop_names()), COUNTER_BITS))
+    return data.StructLayout(
+        dict.fromkeys(built_counters(machine.loop_names(), machine), COUNTER_BITS)
+    )
 
 
 class Counters(wiring.Component):
-    """Counts while ``busy``. ``values`` is final two cycles after the last beat commits."""
+    """Counts while ``busy``. ``values`` is final two cycles after the last beat commits.
+
+    Members
+    -------
+    clear, busy, acting : In(1)
+        A step starts; it is under way; its action is not yet out.
+    a : In
+        The beat that commits.
+    saturated, lost_update : In
+        A bit from each lane, and the last of ``saturated`` from the scalar unit.
+    values : Out
+        Each counter that the build has.
+    """
 
     def __init__(self, machine: Machine) -> None:
-        self._loops = machine.loop_names()
+        self._machine, self._loops = machine, machine.loop_names()
         super().__init__(
             {
                 "clear": In(1),
@@ -40,12 +55,15 @@ class Counters(wiring.Component):
         counted = named(m, self.a.valid & self.busy, "counted")
         increments = {name: Mux(counted, amount, 0) for name, amount in self._events(m).items()}
         increments |= {"saturations": sum(self.saturated), "lost_updates": sum(self.lost_update)}
-        increments = {name: pipe(m, amount, f"new_{name}") for name, amount in increments.items()}
-        increments |= {"cycles": self.busy, "action_latency_cycles": self.acting}
-        for name in counters(self._loops):
-            m.d.sync += self.values[name].eq(
-                Mux(self.clear, 0, self.values[name] + increments[name])
-            )
+        direct = {"cycles": self.busy, "action_latency_cycles": self.acting}
+        for name in built_counters(self._loops, self._machine):
+            amount = direct[name] if name in direct else pipe(m, increments[name], f"new_{name}")
+            with m.If(self.clear):
+                m.d.sync += self.values[name].eq(0)
+            with m.Elif(amount.any()):
+                m.d.sync += self.values[name].eq(
+                    self.values[name] + (amount if len(amount) > 1 else 1)
+                )
         return m
 
     def _events(self, m: Module) -> dict[str, Value]:
@@ -65,9 +83,9 @@ class Counters(wiring.Component):
 
         for _, space, operands in PORTS:
             access(space, "reads", Cat(beat[name].space == space for name in operands).any())
-        for space, memory in MEMORIES.items():
-            stores = beat.keep if memory.writer == Writer.UNROUNDED else beat.result.space == space
-            access(space, "writes", beat.last_term & stores)
+        for space in MEMORIES:
+            stores = beat.last_term & (beat.result.space == space)
+            access(space, "writes", stores | keeps_in(beat, space))
 
         computes = named(m, is_any(beat.op, ARITHMETIC_OPS), "computes")
         summed = named(

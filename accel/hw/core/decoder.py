@@ -1,21 +1,33 @@
 """Turns the beats in the pipeline into the control signals that all lanes share."""
 
-from functools import reduce
-from operator import or_
-
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.core.beat import beat_layout, is_any, named, pipe
-from accel.hw.core.lane import FORWARDED, READ_PORTS, SOURCES, WRITE_PORTS, control_layout
-from accel.isa.codes import LANE_OPS, Op, Space
+from accel.hw.core.lane import OPERAND_PORTS, READ_PORTS, SOURCES, WRITE_PORTS, control_layout
+from accel.isa.codes import LANE_OPS, SCALAR_RESULT_OPS, Op, Space
 from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, Writer
 from accel.isa.machine import Machine
 
 
+def keeps_in(beat: data.View, space: Space) -> Value:
+    """Tell whether ``beat`` keeps something in ``space``: a product, or a finished sum."""
+    products = beat.op == Op.DOT
+    kinds = {Space.VECTOR: products, Space.SUM: ~products & beat.last_term}
+    return beat.keep & kinds.get(space, 0)
+
+
 class Decoder(wiring.Component):
-    """Drives the lanes' memory ports, and forwards a word that is read as it is being written."""
+    """Drives the lanes' memory ports and selectors, each a stage ahead where it can.
+
+    Members
+    -------
+    r, o, m, a : In
+        The beat in each stage.
+    control : Out
+        For every lane.
+    """
 
     def __init__(self, machine: Machine) -> None:
         beat = In(beat_layout(machine))
@@ -25,73 +37,74 @@ class Decoder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        self._drive_writes(m)
         self._drive_reads(m)
-        o, stage_m, a, control = self.o, self.m, self.a, self.control
-        m.d.comb += [
-            control.o_addend.eq(o.first_term & is_any(o.op, LANE_OPS)),
-            control.m_first.eq(stage_m.first_term),
-            control.a_subtract.eq(a.subtract),
-        ]
-        m.d.sync += [
-            control.m_accumulate.eq(is_any(o.op, LANE_OPS)),
-            control.m_from_sum.eq(o.c.space == Space.SUM),
-            control.a_reduce.eq(~is_any(stage_m.op, LANE_OPS)),
-            control.a_update.eq(
-                (stage_m.op == Op.MAP)
-                & (stage_m.result.space == Space.WEIGHT)
-                & (stage_m.c.space == Space.WEIGHT)
-            ),
-        ]
-        return m
-
-    def _drive_writes(self, m: Module) -> None:
-        a, control = self.a, self.control
-        finishing = self.m.last_term & is_any(self.m.op, LANE_OPS)
-        m.d.comb += control.a_result.eq(a.valid & pipe(m, finishing, "a_finishing"))
-        for name, space in WRITE_PORTS.items():
-            writer = MEMORIES[space].writer
-            kept = writer == Writer.UNROUNDED
-            port = Signal.like(control.write[name], name=f"a_{name}_write")
-            m.d.comb += [
-                port.enable.eq(control.a_result & (a.keep if kept else a.result.space == space)),
-                port.address.eq(a.sum_address if kept else a.result.address),
+        self._drive_writes(m)
+        o, control = self.o, self.control
+        in_lanes = named(m, is_any(o.op, LANE_OPS), "in_lanes")
+        # A kept product is a sum of one term, and starts from no addend.
+        keeps_product = named(m, keeps_in(o, Space.VECTOR), "keeps_product")
+        m.d.comb += control.o_addend.eq(o.first_term & in_lanes | keeps_product)
+        m.d.sync += control.m_reduce.eq(o.valid & is_any(o.op, SCALAR_RESULT_OPS))
+        with m.If(o.valid):
+            m.d.sync += [
+                control.m_by_one.eq((o.a.space == Space.ONE) | (o.b.space == Space.ONE)),
+                control.m_accumulate.eq(in_lanes | keeps_product),
+                control.m_subtract.eq(in_lanes & o.subtract),
+                control.m_first.eq(o.first_term | keeps_product),
+                control.m_from_sum.eq(o.c.space == Space.SUM),
             ]
-            if writer == Writer.ACTIVATED:
-                m.d.sync += control.function.eq(Mux(port.enable, a.function, 0))
-                for stage in ACTIVATION_STAGES:
-                    port = pipe(m, port, f"{stage}_{name}_write")
-            m.d.comb += control.write[name].eq(port)
+        return m
 
     def _drive_reads(self, m: Module) -> None:
         r, control = self.r, self.control
         for name, (_, space, operands) in READ_PORTS.items():
-            if MEMORIES[space].writer in FORWARDED:
+            if name in OPERAND_PORTS:
                 beat, address = r, r[operands[0]].address
                 for operand in operands[1:]:
                     address = Mux(r[operand].space == space, r[operand].address, address)
             else:
-                beat, address = self.o, self.o.sum_address
+                beat, address = self.o, self.o.keep_address
             m.d.comb += [
                 control.read[name].enable.eq(Cat(beat[x].space == space for x in operands).any()),
                 control.read[name].address.eq(address),
             ]
+        with m.If(r.valid):
+            for operand, sources in SOURCES.items():
+                # The 1 that a scalar sum starts from is the scalar unit's to add.
+                ours = is_any(r.op, LANE_OPS) if operand == "c" else 1
+                for name, space in sources.items():
+                    m.d.sync += control[f"o_{operand}"][name].eq(ours & (r[operand].space == space))
 
-        for operand, sources in SOURCES.items():
-            place = r[operand]
-            choices: dict[str, list[Value]] = {"one": [place.space == Space.ONE]}
-            for name in filter(READ_PORTS.__contains__, sources):
-                space = READ_PORTS[name].space
-                fresh = named(m, self._being_written(place, space), f"{operand}_fresh_{name}")
-                choices[name] = [(place.space == space) & ~fresh]
-                choices.setdefault(FORWARDED[MEMORIES[space].writer], []).append(fresh)
-            for name in sources:
-                m.d.sync += control[f"o_{operand}"][name].eq(reduce(or_, choices[name]))
-
-    def _being_written(self, place: data.View, space: Space) -> Value:
-        port = self.control.write[space.name.lower()]
-        return (
-            (place.space == space)
-            & port.enable
-            & (port.address == place.address[: len(port.address)])
-        )
+    def _drive_writes(self, m: Module) -> None:
+        beat, control, valid = self.m, self.control, self.a.valid
+        finishes = named(m, beat.last_term & is_any(beat.op, LANE_OPS), "finishes")
+        keeps_product = keeps_in(beat, Space.VECTOR)
+        updates = (beat.op == Op.MAP) & (beat.result.space == Space.WEIGHT)
+        results = Signal()
+        with m.If(beat.valid):
+            m.d.sync += [
+                results.eq(finishes | keeps_product),
+                control.a_update.eq(updates & (beat.c.space == Space.WEIGHT)),
+                control.a_function.eq(beat.function),
+            ]
+        m.d.comb += control.a_result.eq(valid & results)
+        for name, space in WRITE_PORTS.items():
+            keeps = named(m, keeps_in(beat, space), f"keeps_in_{name}")
+            writer = MEMORIES[space].writer
+            wanted, port = (
+                Signal.like(control.write[name], name=f"{x}_{name}_write") for x in ("wanted", "a")
+            )
+            address = Mux(
+                keeps | (writer == Writer.UNROUNDED), beat.keep_address, beat.result.address
+            )
+            with m.If(beat.valid):
+                m.d.sync += [
+                    wanted.enable.eq(keeps | finishes & (beat.result.space == space)),
+                    wanted.address.eq(address),
+                ]
+            m.d.comb += [port.enable.eq(valid & wanted.enable), port.address.eq(wanted.address)]
+            if writer == Writer.ACTIVATED:
+                m.d.comb += control.a_activate.eq(port.enable)
+                for stage in ACTIVATION_STAGES:
+                    port = pipe(m, port, f"{stage}_{name}_write")
+            m.d.comb += control.write[name].eq(port)

@@ -9,7 +9,19 @@ from accel.isa.format import NOISE_FRAC_BITS, NOISE_SHIFTS, Format
 
 
 class Noise(wiring.Component):
-    """A xorshift32 generator. ``sample``, in (-1, 1) and bell-shaped, is drawn from ``state``."""
+    """A xorshift32 generator.
+
+    Members
+    -------
+    advance : In(1)
+        Go on to the next state.
+    load, seed : In
+        Replace the state.
+    state : Out
+        Never 0.
+    sample, uniform : Out(word)
+        Drawn from the state: bell-shaped in (-1, 1), and even in [-1/2, 1/2).
+    """
 
     def __init__(self, format: Format, initial_state: int) -> None:
         self._format = format
@@ -20,6 +32,7 @@ class Noise(wiring.Component):
                 "seed": In(32),
                 "state": Out(32, init=initial_state),
                 "sample": Out(signed(format.word_bits)),
+                "uniform": Out(signed(format.word_bits)),
             }
         )
 
@@ -39,5 +52,6 @@ class Noise(wiring.Component):
         m.d.comb += [
             spread.eq((b0 + b1) - (b2 + b3)),
             self.sample.eq(spread << max(0, self._format.frac_bits - NOISE_FRAC_BITS)),
+            self.uniform.eq(self.state[: self._format.frac_bits].as_signed()),
         ]
         return m

@@ -1,16 +1,16 @@
 """The scalar unit: scalar memory, comparisons, and the far end of every reduction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.core.activation import Activation
-from accel.hw.core.arithmetic import Accumulator, add_pairs, as_sum, one, one_of
+from accel.hw.core.arithmetic import Accumulator, add_pairs, as_sum, inverted_if, one, one_of
 from accel.hw.core.beat import beat_layout, delay, is_any, named, pipe
 from accel.hw.core.ram import ram
-from accel.isa.codes import SCALAR_RESULT_OPS, Op, Space
+from accel.isa.codes import RANDOM_OPS, SCALAR_RESULT_OPS, TABLE_OPS, Op, Space
 from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, TREE_LEVELS_PER_CYCLE
 from accel.isa.machine import Machine, bits_for
 
@@ -30,6 +30,10 @@ class ScalarUnit(wiring.Component):
 
     Members
     -------
+    r, o, m, a : In
+        The beat in each stage.
+    m_commits : In(1)
+        The beat in the multiply stage will not be dropped.
     o_a, o_b : Out(word)
         Scalar operands for the lanes, or 0.
     m_within : Out(1)
@@ -37,20 +41,22 @@ class ScalarUnit(wiring.Component):
     a_products : In
         From the lanes.
     a_noise : In(word)
-    finished : Out(beat)
-        The beat whose ``word`` is ready: ``machine.tree_cycles`` after the accumulate stage.
+        The sample for a beat that draws one.
+    finished, word : Out
+        The beat whose word is ready: ``machine.tree_cycles`` after the accumulate stage.
     saturated : Out(1)
         One cycle after that.
     written : Out
         The last cycle's write to memory, even in reset. Only if the machine shows words.
     """
 
-    def __init__(self, machine: Machine, scalars: Sequence[int] = ()) -> None:
-        self._machine, self._scalars = machine, scalars
+    def __init__(self, machine: Machine, contents: Mapping[Space, Sequence[int]]) -> None:
+        self._machine, self._contents = machine, contents
         word, beat = signed(machine.format.word_bits), beat_layout(machine)
         super().__init__(
             {
-                **dict.fromkeys(("r", "o", "a"), In(beat)),
+                **dict.fromkeys(("r", "o", "m", "a"), In(beat)),
+                "m_commits": In(1),
                 "o_a": Out(word),
                 "o_b": Out(word),
                 "m_within": Out(1),
@@ -71,7 +77,8 @@ class ScalarUnit(wiring.Component):
         operands = self._read(m, port, port_word)
         m.d.comb += [self.o_a.eq(operands["a"]), self.o_b.eq(operands["b"])]
 
-        compares = named(m, self.o.valid & is_any(self.o.op, (Op.CLAMP, Op.BRANCH)), "compares")
+        local = [op for op in (Op.CLAMP, Op.BRANCH, *TABLE_OPS) if op in machine.ops]
+        compares = named(m, self.o.valid & is_any(self.o.op, local), "compares")
         starts = named(m, self.o.valid & is_any(self.o.op, (Op.DOT, Op.SCALAR)), "starts")
         m_a, m_b = (delay(m, operands[name], f"m_{name}", compares) for name in "ab")
         m_c = delay(m, operands["c"], "m_c", compares | starts)
@@ -79,8 +86,11 @@ class ScalarUnit(wiring.Component):
         m.d.comb += self.m_within.eq(~below & ~above)
         m_clamps = pipe(m, self.o.op == Op.CLAMP, "m_clamps")
         chosen = Mux(m_clamps & below, m_b, Mux(m_clamps & ~above, m_a, m_c))
-        # Clamped values and noise join as the start of a sum that has no terms.
-        start = Mux(self.a.op == Op.NOISE, self.a_noise, delay(m, chosen, "a_start"))
+        # Clamped, drawn and fetched values join as the start of a sum that has no terms.
+        draws = pipe(m, is_any(self.m.op, RANDOM_OPS), "a_draws")
+        start = Mux(draws, self.a_noise, delay(m, chosen, "a_start", self.m.valid))
+        if machine.table_words:
+            start |= self._table(m, m_a, m_b)
 
         beat = Signal.like(self.a, name="tree_beat")
         m.d.comb += [
@@ -88,12 +98,17 @@ class ScalarUnit(wiring.Component):
             beat.valid.eq(self.a.valid & is_any(self.a.op, SCALAR_RESULT_OPS)),
         ]
         terms: list[Value] = list(self.a_products)
+        if machine.lanes == 1:
+            # A lone lane has one register for all its products, and does not clear it.
+            terms = [Mux(self.a.lanes, terms[0], 0)]
         for stage in range(machine.tree_cycles):
             if stage:
                 beat = pipe(m, beat, f"tree_beat_{stage}")
                 start = delay(m, start, f"tree_start_{stage}")
             for level in range(TREE_LEVELS_PER_CYCLE):
                 terms = add_pairs(m, terms, f"tree_{stage}_{level}")
+            if len(terms) == 1:
+                terms = [inverted_if(beat.subtract, terms[0])]
             terms = [
                 delay(m, term, f"tree_{stage}_sum_{at}", beat.valid)
                 for at, term in enumerate(terms)
@@ -114,7 +129,7 @@ class ScalarUnit(wiring.Component):
             accumulator.first.eq(beat.first_term),
             accumulator.start.eq(as_sum(format, start)),
             accumulator.term.eq(terms[0]),
-            accumulator.subtract.eq(last.subtract),
+            accumulator.carry.eq(last.subtract),
             self.word.eq(accumulator.word),
         ]
         self._write(m, port, port_word)
@@ -146,7 +161,7 @@ class ScalarUnit(wiring.Component):
                 machine.scalar_words,
                 read=(Cat(wanted[name] for name in served).any(), address),
                 write=(port.enable, port.address, port_word),
-                init=self._scalars,
+                init=self._contents.get(Space.SCALAR, ()),
                 block=memory.block_ram,
             )
             copies |= dict.fromkeys(served, word)
@@ -162,21 +177,43 @@ class ScalarUnit(wiring.Component):
             if name != "a":
                 choices.append((pipe(m, place.space == Space.ONE, f"o_{name}_one"), one(format)))
             if name == "b":
-                choices.append((pipe(m, place.space == Space.BUS, "o_b_bus"), self.o.bus_word))
+                choices.append((self.o.from_bus, self.o.bus_word))
             operands[name] = named(m, one_of(choices), f"{name}_operand")
         return operands
 
+    def _table(self, m: Module, slot: Value, word: Value) -> Value:
+        """Store ``word``, or return the fetched one in the accumulate stage; at other times 0."""
+        beat = self.m
+        stores = named(m, beat.op == Op.STORE, "stores_record")
+        exists = named(m, self.m_commits & (slot.as_unsigned() < beat.slots), "slot_exists")
+        fetches = named(m, exists & (beat.op == Op.FETCH), "fetches_record")
+        first = Mux(stores, beat.result.address, beat.c.address)
+        address = named(m, (first + slot[: len(first)])[: len(first)], "table_address")
+        fetched = ram(
+            m,
+            "table_memory",
+            word.shape(),
+            self._machine.table_words,
+            read=(fetches, address),
+            write=(exists & stores, address, word),
+            init=self._contents.get(Space.TABLE, ()),
+        )
+        return Mux(pipe(m, fetches, "a_fetched"), fetched, 0)
+
     def _write(self, m: Module, port: data.View, port_word: Signal) -> None:
         last = self.finished
-        m.submodules.activation = activation = Activation(self._machine.format)
+        m.submodules.activation = activation = Activation(
+            self._machine.format, self._machine.scalar_functions
+        )
         stores = named(m, last.valid & (last.result.space == Space.SCALAR), "stores")
         slow = Signal.like(port)
         m.d.comb += [
             slow.enable.eq(stores & last.function.any()),
             slow.address.eq(last.result.address),
-            activation.word.eq(delay(m, self.word, "unactivated", slow.enable)),
+            activation.load.eq(slow.enable),
+            activation.function.eq(last.function),
+            activation.word.eq(self.word),
         ]
-        m.d.sync += activation.function.eq(Mux(slow.enable, last.function, 0))
         for stage in ACTIVATION_STAGES:
             slow = pipe(m, slow, f"{stage}_write")
         m.d.comb += [

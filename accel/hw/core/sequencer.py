@@ -20,6 +20,8 @@ from accel.isa.instruction import (
 )
 from accel.isa.machine import CAP_BITS, WAIT_BITS, Machine, bits_for
 
+_OPERANDS = ("a", "b", "c", "result")
+
 
 def program_write_layout(machine: Machine) -> data.StructLayout:
     return data.StructLayout(
@@ -41,6 +43,12 @@ class Sequencer(wiring.Component):
 
     Members
     -------
+    program : In
+        Writes one 32-bit part of an instruction.
+    caps : In
+        The most laps of each loop.
+    beat : Out
+        The beat that issues in this cycle, if it is valid.
     jump, target : In
         Drop what is under way. The first beat at ``target`` issues two cycles later.
     stop : In(1)
@@ -69,11 +77,14 @@ class Sequencer(wiring.Component):
         row = Signal(self._machine.count_bits)
         column = Signal(self._machine.count_bits)
         element = Signal(self._machine.address_bits)
+        member = Signal.like(instruction.last_member)
+        spaced = Signal.like(instruction.spacing)
         fetched, fetched_valid, here, misplaced = self._fetch(m, advance)
 
         last_row = named(m, row == instruction.last_row, "last_row")
         last_column = named(m, column == instruction.last_column, "last_column")
-        last_beat = named(m, last_row & last_column, "last_beat")
+        member_ends = named(m, last_row & last_column, "member_ends")
+        last_beat = named(m, member_ends & (member == instruction.last_member), "last_beat")
         across = named(m, instruction.op == Op.MATVEC, "across")
         m.d.comb += advance.eq(Mux(issuing, last_beat & ~wait_left.any(), wait_left <= 1))
 
@@ -83,12 +94,17 @@ class Sequencer(wiring.Component):
                 m.d.sync += [
                     instruction.eq(fetched),
                     wait_left.eq(fetched.wait),
-                    Cat(row, column, element).eq(0),
+                    Cat(row, column, element, member).eq(0),
                 ]
         with m.Elif(~issuing):
             m.d.sync += wait_left.eq(wait_left - 1)
         with m.Elif(last_beat):
             m.d.sync += issuing.eq(0)
+        if len(member):
+            with m.Elif(member_ends):
+                m.d.sync += [Cat(row, column, element).eq(0), member.eq(member + 1)]
+                for operand in (instruction[name] for name in _OPERANDS):
+                    m.d.sync += operand.address.eq(operand.address + operand.step)
         with m.Elif(across & last_column):
             m.d.sync += [column.eq(0), row.eq(row + 1), element.eq(row + 1)]
         with m.Elif(across):
@@ -100,27 +116,38 @@ class Sequencer(wiring.Component):
         with m.If(self.jump | self.stop):
             m.d.sync += [issuing.eq(0), wait_left.eq(0)]
 
+        if len(spaced):
+            restarts = ~issuing | member_ends | across & last_column
+            m.d.sync += spaced.eq(Mux(restarts, 0, spaced + instruction.spacing))
+
         here = delay(m, here, "i_here", advance)
         misplaced = delay(m, misplaced, "i_misplaced", advance)
         single = named(m, instruction.op == Op.MAP, "single")
+        # Later members have moved the addresses, and so the parity.
         m.d.comb += [
             self.beat.valid.eq(issuing),
             self.beat.first_term.eq(single | ~Mux(across, column, row).any()),
             self.beat.last_term.eq(single | Mux(across, last_column, last_row)),
             self.beat.last_beat.eq(last_beat),
-            self.beat.illegal.eq(self._illegal(m, instruction, here, misplaced)),
+            self.beat.illegal.eq(self._illegal(m, instruction, here, misplaced) & ~member.any()),
         ]
-        self._address(m, instruction, {Index.ROW: row, Index.COLUMN: column, Index.MATRIX: element})
+        offsets = {Index.ROW: row, Index.COLUMN: column, Index.MATRIX: element}
+        self._address(m, instruction, offsets, spaced)
         self._choose_lanes(m, instruction, last_row)
         return m
 
-    def _address(self, m: Module, instruction: data.View, offsets: dict[Index, Signal]) -> None:
+    def _address(
+        self, m: Module, instruction: data.View, offsets: dict[Index, Signal], spaced: Signal
+    ) -> None:
         beat = self.beat
         for name in COPIED_FIELDS:
             m.d.comb += beat[name].eq(instruction[name])
-        for name in ("a", "b", "c", "result"):
+        for name in _OPERANDS:
             operand = instruction[name]
             offset = one_of((operand.index == index, value) for index, value in offsets.items())
+            if len(spaced) and name != "a":
+                shared = is_any(operand.space, (Space.SCALAR, Space.TABLE))
+                offset = Mux(shared & (operand.index == Index.MATRIX), spaced, offset)
             # A sum reads its addend once.
             space = (
                 Mux(beat.first_term, operand.space, Space.NONE) if name == "c" else operand.space
@@ -130,7 +157,8 @@ class Sequencer(wiring.Component):
                 beat[name].address.eq(operand.address + offset),
             ]
         m.d.comb += [
-            beat.sum_address.eq(instruction.sum_address + offsets[Index.ROW]),
+            beat.slots.eq(instruction.spacing),
+            beat.keep_address.eq(instruction.keep_address + offsets[Index.ROW]),
             beat.column.eq(offsets[Index.COLUMN]),
         ]
 
@@ -214,7 +242,7 @@ class Sequencer(wiring.Component):
     def _illegal(self, m: Module, instruction: data.View, here: Value, misplaced: Value) -> Value:
         backward = named(m, instruction.target <= here, "backward")
         return (
-            ~is_any(instruction.op, Op)
+            ~is_any(instruction.op, self._machine.ops)
             | ~instruction.as_value().xor()
             | (here >= self._machine.program_words)
             | (instruction.op == Op.BRANCH) & (backward | instruction.repeat)

@@ -25,7 +25,7 @@ def word_addresses(machine: Machine) -> dict[str, int]:
     words = registers.REGISTERS | registers.cap_registers(loops) | numbered_shown(machine)
     return {
         **{name: register.address for name, register in words.items()},
-        **registers.counter_addresses(loops),
+        **registers.counter_addresses(loops, machine),
         **{
             f"action_{at}": registers.ACTIONS_ADDRESS + registers.WORD_BYTES * at
             for at in range(machine.actions)

@@ -120,7 +120,11 @@ class Host(wiring.Component):
     ) -> tuple[Any, Signal]:
         """Declare ``start`` and the memory windows. Return the bus's command, and ``torn``."""
         command = command_signature(self._build.machine).create(path=("bus",))
-        spaces = {space.name.lower(): space for space in HOST_SPACES}
+        spaces = {
+            space.name.lower(): space
+            for space in HOST_SPACES
+            if space in self._build.machine.spaces
+        }
         # A word of a sample was refused, so the rest of that sample must not start a step.
         torn = Signal()
         with m.If(bank.attempts("start")):

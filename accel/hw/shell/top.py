@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from accel.hw.build import Build
 from accel.hw.converters import ConverterRows
-from accel.hw.core.core import Core, Preload
+from accel.hw.core.core import Core
 from accel.hw.shell.axi import AxiLite, axi_members
 from accel.hw.shell.converters import Converters, converter_members, rest_counts
 from accel.hw.shell.host import Host
@@ -91,7 +91,7 @@ class Top(wiring.Component):
         build, machine = self._build, self._build.machine
         self._clock(m)
         m.submodules.axi = axi = AxiLite(address_bits(machine))
-        m.submodules.core = core = Core(machine, self._preload())
+        m.submodules.core = core = Core(machine, build.contents)
         m.submodules.host = host = Host(build, core.signature)
         wiring.connect(m, host.core, core)
         for name, member in self._bus.items():
@@ -146,17 +146,6 @@ class Top(wiring.Component):
     def _low_in_reset(self, valid: Value) -> Value:
         """AXI wants this throughout reset, and a register would fall only at the first edge."""
         return valid & self.rst_n
-
-    def _preload(self) -> Preload | None:
-        contents = self._build.contents
-        if contents is None:
-            return None
-        return Preload(
-            instructions=contents.instructions,
-            weights=contents.weights,
-            scalars=contents.scalars,
-            noise_state=contents.noise_state,
-        )
 
 
 def _widen(m: Module, word: Value) -> Signal:
