@@ -15,6 +15,7 @@ class Maglev(gymnasium.Env):
 
     observation_space = Box(-np.inf, np.inf, (2,), np.float64)
     action_space = Box(0.0, 2.0, (1,), np.float64)
+    dt = STEP_S  # optional: accel takes it as the period, for power
 
     def __init__(self, mass=1.0):
         self.mass = mass  # as a share of the ball that the coil was built for

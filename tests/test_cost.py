@@ -19,6 +19,7 @@ from accel.flows.costing.structure import instruction_bits
 from accel.flows.costing.table import TABLES, scale
 from accel.isa.instruction import instruction_layout
 from accel.kernels.ir import Role
+from accel.support.sheet import shown
 from tests.strategies import designs, shape
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -201,8 +202,37 @@ def test_the_idle_clock_counts_only_on_request():
     assert stopped.idle_clock_mw > stopped.dynamic_mw
 
 
+def test_the_answer_is_short_and_comes_first():
+    keys = ["training.steps=500", "training.score_episodes=1", "budget.power_mw=1e-6"]
+    options = ["--run", *(f"--set={key}" for key in [*keys, "budget.period_us=0.1"])]
+    answer, full = run(*options).stdout, run(*options, "--full").stdout
+    assert len(answer.splitlines()) <= 40 and max(map(len, answer.splitlines())) <= 100
+    assert full.startswith(answer) and "Where the cycles go" in full.removeprefix(answer)
+    cycles = [step.cycles for step in accel.cost().schedules.values()]
+    row = next(line for line in answer.splitlines() if "cycles" in line).split()[1:]
+    assert row == [*map(shown, cycles), *(shown(cycles[0] / each) for each in cycles[1:])]
+
+
+@pytest.mark.parametrize(
+    ("keys", "period_us"),
+    [
+        ({}, 20_000),
+        ({"plant.options.period_s": 0.001}, 1000),
+        ({"energy.period_us": 300.0}, 300),
+        ({"energy.period_us": 300.0, "budget.period_us": 400.0}, 400),
+        ({"plant.name": "m.fmu", "plant.model.period_s": 0.25}, 250_000),
+        ({"plant.options.period_s": "soon"}, None),
+        ({"plant.name": "linear"}, None),
+    ],
+)
+def test_power_is_for_the_plants_period(keys, period_us):
+    step = accel.cost(with_settings(accel.load_design(), keys), compare=False).worst
+    assert step.power.period_us == (period_us or step.time_us)
+    assert step.power.dynamic_mw == pytest.approx(step.energy_pj / step.power.period_us / 1e3)
+
+
 def test_prediction_has_one_column_and_no_formulas():
-    text = run("gridworld", "--run").stdout
+    text = run("gridworld", "--run", "--full").stdout
     assert "prediction" in text and "grid world" in text
     assert "hoisted" not in text and "iteration" not in text
 

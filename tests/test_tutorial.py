@@ -52,6 +52,7 @@ def folder(tmp_path):
 
 def check_results(folder):
     best = accel.load_design(folder / "sweep/best.toml")
+    assert best.energy.period_us == 2000
     assert (best.hardware.lanes, best.hardware.word_bits) == (1, 18)
     for name in re.findall(r"`((?:sweep|report|run)/\S+)`", PAGE):
         assert (folder / name).is_file()

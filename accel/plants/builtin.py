@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
+from accel.design.period import BUILT_IN_PERIODS_S
 from accel.plants import dynamics
 from accel.plants.dynamics import Floats, System
 from accel.support.errors import AccelError
@@ -126,7 +127,7 @@ class CartPole(BuiltIn):
         "pole_friction": 2e-6,
     }
     task: ClassVar = {
-        "period_s": 0.02,
+        "period_s": BUILT_IN_PERIODS_S["cartpole"],
         "start": [0.1, 0.5, 1.0, 0.5],
         "limit": [math.radians(12), INF, 2.4, INF],
         "action_limit": 10.0,
@@ -141,7 +142,7 @@ class BallBeam(BuiltIn):
     kind = dynamics.BALL_BEAM
     constants: ClassVar = {"rolling_factor": 5 / 7}
     task: ClassVar = {
-        "period_s": 0.05,
+        "period_s": BUILT_IN_PERIODS_S["ball-beam"],
         "start": [0.25, 0.1, 0.05, 0.1],
         "limit": [0.5, INF, 0.4, INF],
         "action_limit": 4.0,
@@ -164,7 +165,7 @@ class DcMotor(BuiltIn):
         "set_speed": 80.0,
     }
     task: ClassVar = {
-        "period_s": 0.005,
+        "period_s": BUILT_IN_PERIODS_S["dc-motor"],
         "horizon": 200,
         "alive_reward": 0.0,
         "start": [40.0, 2.0],
@@ -186,7 +187,7 @@ class TripleLink(BuiltIn):
         "newtons_per_volt": 24.7125,
     }
     task: ClassVar = {
-        "period_s": 0.005,
+        "period_s": BUILT_IN_PERIODS_S["triple-link"],
         "horizon": 4000,
         "start": [0.0, *[math.radians(1)] * 3, 0.0, 0.0, 0.0, 0.0],
         "limit": [1.0, *[math.radians(20)] * 3, INF, INF, INF, INF],

@@ -60,6 +60,8 @@ class Environment:
         self.time_limit: int | None = getattr(spec, "max_episode_steps", None)
         self.threshold: float | None = getattr(spec, "reward_threshold", None)
         """The score at which its authors call it solved."""
+        self.dt: object = getattr(getattr(self.env, "unwrapped", self.env), "dt", None)
+        """By Gymnasium's custom, the seconds that a step lasts."""
         # A subclass may have its own step(), which the compiled equations would bypass.
         self.system: System | None = None
         if self.name in BUILT_IN:

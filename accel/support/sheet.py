@@ -46,8 +46,7 @@ class Sheet:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         specs = [f"{'<>'[right]}{n}" for right, n in zip(self.numeric, widths, strict=True)]
         body = ["  " + "  ".join(map(format, line, specs)).rstrip() for line in lines]
-        note = fill(self.note, _NOTE_COLUMNS, initial_indent="  ", subsequent_indent="  ")
-        return "\n".join([one_line(self.title), *body, note]).rstrip()
+        return "\n".join([one_line(self.title), *body, wrapped(self.note, "  ")]).rstrip()
 
     def csv(self, origin: str) -> str:
         """Return numbers in full. ``origin`` is a last column, so that every row stays a record."""
@@ -98,6 +97,11 @@ def shown(entry: Entry) -> str:
 def one_line(text: str) -> str:
     """Return ``text`` with no control character and no run of spaces."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    """Return a paragraph for the terminal."""
+    return fill(one_line(text), _NOTE_COLUMNS, initial_indent=indent, subsequent_indent=indent)
 
 
 def _no_formula(entry: Entry) -> Entry:

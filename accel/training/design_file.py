@@ -21,6 +21,7 @@ from accel.design import (
 from accel.design.because import Because
 from accel.design.control import SCALING_KEYS
 from accel.design.load import PRESETS, Settings, build_design, split_setting
+from accel.design.period import as_period_us
 from accel.design.schema import FORMAT_VERSION
 from accel.design.section import Section, read_toml
 from accel.design.sharing import withheld
@@ -101,6 +102,8 @@ def init(
             findings = replace(findings, states=inputs.count(findings.states, findings.actions))
         keys = _probed(findings) | _for_whole_episodes(design, findings.length)
         keys |= algorithm.recipe(replace(findings, learner=learner))
+        if period_us := as_period_us(opened.dt):
+            keys["energy.period_us"] = Because(period_us, "the plant's dt, taken as seconds.")
         explained = {key: each for key, each in keys.items() if isinstance(each, Because)}
         design = with_settings(design, keys | {key: each.value for key, each in explained.items()})
         reasons = {key: each.reason for key, each in explained.items() if key not in changes}

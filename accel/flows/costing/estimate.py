@@ -55,7 +55,7 @@ class Cost:
             return {}
         return {"worst": step, "quiet": step.along(step.program.quiet_path)}
 
-    @property
+    @cached_property
     def real(self) -> dict[str, StepCost]:
         """The mean step of each of ``runs``."""
         steps = ((name, self.schedules[name], run) for name, run in self.runs.items())
@@ -71,9 +71,24 @@ class Cost:
         return {symbol: size for sizes in each for symbol, size in sizes.items()}
 
     @property
+    def baseline(self) -> str:
+        """The variant that the others are set against."""
+        return next(iter(algorithm_of(self.design).variants))
+
+    @property
+    def gains(self) -> dict[str, dict[str, float | None]]:
+        """For each other variant: the baseline's worst-case figures, divided by its own."""
+        baseline = self.schedules.get(self.baseline)
+        return {
+            name: step.gains_over(baseline)
+            for name, step in self.schedules.items()
+            if baseline and step is not baseline
+        }
+
+    @property
     def break_even(self) -> dict[str, dict[str, int | None]]:
         """The iterations of each loop from which a variant beats the first, if any."""
-        baseline = self.schedules.get(next(iter(algorithm_of(self.design).variants)))
+        baseline = self.schedules.get(self.baseline)
         if baseline is None or not any(baseline.program.kernel.caps):
             return {}
         return {
@@ -114,6 +129,7 @@ class Cost:
                 name: step.as_dict() | {"per_iteration": _per_iteration(step)}
                 for name, step in self.schedules.items()
             },
+            "gains": self.gains,
             "adapt": {name: step.as_dict() for name, step in self.supervised.items()},
             "symbols": {symbol: int(size) for symbol, size in self.symbols.items()},
             "break_even_iterations": self.break_even,

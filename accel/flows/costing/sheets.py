@@ -1,30 +1,72 @@
 """A cost as tables, for the terminal and for the report."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
+from accel.design import algorithm_of
+from accel.design.period import period_us
 from accel.flows.costing.estimate import Cost
 from accel.flows.costing.formulas import iteration_formulas
 from accel.flows.costing.profile import CYCLE_USES
 from accel.flows.costing.step import StepCost
-from accel.support.sheet import Entry, Sheet
+from accel.isa.machine import Machine
+from accel.support.sheet import Entry, Sheet, one_line, shown, wrapped
 
 Steps = Mapping[str, StepCost]
 Figures = Callable[[StepCost], Mapping[str, float]]
 
 _OPERATIONS = {"mac": "MAC", "mul": "MUL", "add": "ADD", "activation": "activ."}
+_TOTALS = {"cycles": "cycles", "time_us": "time, µs", "energy_pj": "energy, nJ"}
+_MAIN = {"mac": "MAC", "mul": "MUL", "add": "ADD"} | _TOTALS
 _MEMORIES = ("vector", "sum", "scalar")
 
 
+def cost_answer(cost: Cost) -> str:
+    """Return what most readers want of ``cost``, in at most 40 lines."""
+    outline = one_line(f"{cost.design.name}: {algorithm_of(cost.design).outline}")
+    tables = [replace(sheet, note="").text() for sheet in answer_sheets(cost).values()]
+    power, own_us = cost.shipped.power, period_us(cost.design)
+    if own_us is None:
+        pace = "back to back, as no period is known: set budget.period_us"
+    elif own_us < power.period_us:
+        pace = f"back to back, as they outlast the period of {shown(own_us)} µs"
+    else:
+        whose = "budget" if cost.design.budget.period_us else "plant"
+        pace = f"at the {whose}'s period of {shown(own_us)} µs"
+    notes = (
+        f"Power: {shown(power.total_mw)} mW, of which {shown(power.static_mw)} is leakage, with "
+        f"worst-case steps {pace}. Operations and cycles are counted. Energy and power are "
+        f"estimates for an ASIC ({cost.table.label}), not an FPGA's."
+    )
+    missed = [f"MISSED budget.{key}: {reason}" for key, reason in cost.missed.items()]
+    return "\n\n".join([outline, *tables, "\n".join([wrapped(notes), *missed])])
+
+
+def answer_sheets(cost: Cost) -> dict[str, Sheet]:
+    """Return the main figures: of each variant, of the chip that ships, and of a real run."""
+    machine, clock_mhz = cost.worst.program.machine, cost.design.budget.clock_mhz
+    title = f"One worst-case step on {machine_title(machine)}, at {clock_mhz:g} MHz"
+    sheets = {"ratios": _with_gains(title, cost.schedules, _MAIN)}
+    if cost.supervised:
+        title = f"As shipped, {cost.variant} under the supervisor"
+        sheets["shipped"] = _with_gains(title, cost.supervised, _TOTALS, gains=False)
+    if cost.runs:
+        sheets["real-ratios"] = _with_gains(_run_title(cost), cost.real, _TOTALS)
+    return sheets
+
+
+def machine_title(machine: Machine) -> str:
+    return f"{machine.lanes} lane{'s' * (machine.lanes > 1)} of {machine.format}"
+
+
 def cost_sheets(cost: Cost) -> dict[str, Sheet]:
-    """Return each table that applies to ``cost``, by a name fit for a file."""
-    steps, budget = cost.schedules, cost.design.budget
-    machine = cost.worst.program.machine
+    """Return each table of details that applies to ``cost``, by a name fit for a file."""
+    steps = cost.schedules
     asic = f"An estimate for an ASIC ({cost.table.label}), not an FPGA's power."
     uses = " ".join(f"{use.capitalize()}: {meaning}." for use, meaning in CYCLE_USES.items())
     sheets = {
         "schedules": _side_by_side(
-            f"One worst-case step: {machine.lanes}-lane {machine.format} machine, "
-            f"{budget.clock_mhz:g} MHz",
+            "Every count of a worst-case step",
             steps,
             _summary,
             f"Counted, apart from the energy, which is dynamic only. {asic}",
@@ -35,7 +77,7 @@ def cost_sheets(cost: Cost) -> dict[str, Sheet]:
         ),
         "power": _side_by_side(
             "Power, with a worst-case step in every period"
-            if budget.period_us
+            if period_us(cost.design)
             else "Power, with worst-case steps back to back",
             steps,
             _power,
@@ -56,14 +98,35 @@ def cost_sheets(cost: Cost) -> dict[str, Sheet]:
     if cost.break_even:
         sheets["break-even"] = _break_even(cost)
     if cost.runs:
-        run = cost.runs[cost.variant]
         sheets["real-run"] = _side_by_side(
-            f"The mean step of a real run: {run.source}, seed {run.seed}, {run.steps:,} steps",
+            "Every count of a real run's mean step",
             cost.real,
             _real_summary,
             f"Counted on the model, which takes the hardware's branches. {asic}",
         )
     return sheets
+
+
+def _run_title(cost: Cost) -> str:
+    run = cost.runs[cost.variant]
+    return f"The mean step of a real run: {run.source}, seed {run.seed}, {run.steps:,} steps"
+
+
+def _with_gains(title: str, steps: Steps, labels: Mapping[str, str], gains: bool = True) -> Sheet:
+    (first, baseline), *others = steps.items()
+    ratios = {f"{name} gains, ×": step.gains_over(baseline) for name, step in others if gains}
+    figures = [step.main_figures for step in steps.values()]
+    rows: list[list[Entry]] = [
+        [
+            label,
+            *(each[key] / (1e3 if key == "energy_pj" else 1) for each in figures),
+            *(each[key] or "" for each in ratios.values()),
+        ]
+        for key, label in labels.items()
+    ]
+    note = f"A gain is {first}'s figure, divided by the other's. " * bool(ratios)
+    note += "Counted, apart from the energy, which is an estimate for an ASIC."
+    return Sheet(title, ["", *steps, *ratios], rows, note)
 
 
 def _side_by_side(title: str, steps: Steps, figures: Figures, note: str) -> Sheet:
@@ -102,7 +165,7 @@ def _power(step: StepCost) -> dict[str, float]:
         "static, mW": power.static_mw,
     }
     total = {"total, mW": power.total_mw}
-    if not step.design.budget.period_us:
+    if not period_us(step.design):
         return figures | total
     if step.design.energy.idle_clock:
         return figures | {"idle clock, mW": power.idle_clock_mw} | total
@@ -140,5 +203,5 @@ def _break_even(cost: Cost) -> Sheet:
     rows = [
         [name, *(n or "never" for n in each.values())] for name, each in cost.break_even.items()
     ]
-    title = f"Iterations of each loop from which a schedule beats {next(iter(cost.schedules))}"
+    title = f"Iterations of each loop from which a schedule beats {cost.baseline}"
     return Sheet(title, ["", "in cycles", "in energy"], rows)

@@ -8,10 +8,13 @@ import numpy as np
 
 from accel.compiler import Program
 from accel.design import Design
+from accel.design.period import period_us
 from accel.flows.costing.energy import Energy, EnergyModel
 from accel.flows.costing.profile import profile_cycles
 from accel.kernels.ir import Path
 from accel.kernels.outline import loops_in
+
+MAIN_FIGURES = ("mac", "mul", "add", "cycles", "time_us", "energy_pj")
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Power:
     """Mean power of an ASIC that takes one step in each period."""
 
     period_us: float
-    """The control period; the step's own time if that is longer, or if no period is set."""
+    """The control period; the step's own time if that is longer, or if no period is known."""
     dynamic_mw: float
     static_mw: float
     idle_clock_mw: float
@@ -84,12 +87,12 @@ class StepCost:
 
     @property
     def power(self) -> Power:
-        period_us = max(self.design.budget.period_us or 0, self.time_us)
-        idle_cycles = (period_us - self.time_us) * self.design.budget.clock_mhz
-        dynamic_mw = 1e-3 * self.energy.dynamic_pj / period_us
-        idle_mw = 1e-3 * idle_cycles * self.model.event_pj["clock"]["cycles"] / period_us
+        every_us = max(period_us(self.design) or 0, self.time_us)
+        idle_cycles = (every_us - self.time_us) * self.design.budget.clock_mhz
+        dynamic_mw = 1e-3 * self.energy.dynamic_pj / every_us
+        idle_mw = 1e-3 * idle_cycles * self.model.event_pj["clock"]["cycles"] / every_us
         total_mw = dynamic_mw + self.model.static_mw + idle_mw * self.design.energy.idle_clock
-        return Power(period_us, dynamic_mw, self.model.static_mw, idle_mw, total_mw)
+        return Power(every_us, dynamic_mw, self.model.static_mw, idle_mw, total_mw)
 
     @cached_property
     def phases(self) -> dict[str, "StepCost"]:
@@ -119,6 +122,18 @@ class StepCost:
     def along(self, path: Path, steps: int = 1) -> "StepCost":
         """Return the cost of another path through the same program."""
         return StepCost(self.design, self.program, self.model, path, steps)
+
+    @property
+    def main_figures(self) -> dict[str, float]:
+        return {
+            key: self.counts[key] if key in self.counts else getattr(self, key)
+            for key in MAIN_FIGURES
+        }
+
+    def gains_over(self, baseline: "StepCost") -> dict[str, float | None]:
+        """Return each of ``baseline``'s main figures over this step's; None where this has 0."""
+        theirs = baseline.main_figures
+        return {key: theirs[key] / own if own else None for key, own in self.main_figures.items()}
 
     def totals(self) -> dict[str, float]:
         """Return the figures that add up over phases."""
