@@ -9,7 +9,7 @@ from pydantic import create_model
 
 from accel.design import Design
 from accel.design.algorithms import BUILT_IN
-from accel.design.section import subsection
+from accel.design.section import descriptions, subsection
 
 _TYPES = {int: "integer", float: "number", bool: "true or false", str: "text", dict: "table"}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
@@ -26,7 +26,7 @@ def _kind(annotation):
     return _TYPES.get(origin or annotation) or _kind(arguments[0])
 
 
-def _row(name, field):
+def _row(name, field, description):
     bounds = [
         f"{symbol} {getattr(rule, key):,.10g}"
         for rule in field.metadata
@@ -37,7 +37,7 @@ def _row(name, field):
     shown = "needed" if field.is_required() else "unset"
     if not field.is_required() and default is not None:
         shown = f"`{json.dumps(default)}`"
-    meaning = " ".join(field.description.split()).replace("|", r"\|")
+    meaning = " ".join(description.split()).replace("|", r"\|")
     return f"| `{name}` | {', '.join([_kind(field.annotation), *bounds])} | {shown} | {meaning} |"
 
 
@@ -46,9 +46,9 @@ def _lines(schema, path):
     heading = f"`[{'.'.join(path)}]`" if path else "Top level"
     yield from ("", f"## {heading}", "", " ".join(schema.__doc__.split()), "")
     yield from ("| key | takes | default | meaning |", "|---|---|---|---|")
-    yield from (
-        _row(name, field) for name, field in schema.model_fields.items() if not tables[name]
-    )
+    for name, description in descriptions(schema).items():
+        if not tables[name]:
+            yield _row(name, schema.model_fields[name], description)
     for name, inner in tables.items():
         if inner:
             yield from _lines(inner, [*path, name])
@@ -64,7 +64,7 @@ def page():
     sections = {name: field for each in schemas() for name, field in each.model_fields.items()}
     sections |= schemas()[0].model_fields
     fields = {name: (field.annotation, field) for name, field in sections.items()}
-    every = create_model("Every", __doc__=Design.__doc__, **fields)
+    every = create_model("Every", __base__=Design, __doc__=Design.__doc__, **fields)
     return "\n".join(["# Design keys", "", intro, *_lines(every, []), ""])
 
 

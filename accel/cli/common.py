@@ -1,5 +1,6 @@
 """What every command shares: ``DESIGN``, ``--set``, ``--json`` and the exit status."""
 
+import gc
 import json
 import os
 import signal
@@ -19,15 +20,21 @@ from accel.support.notices import take_notices
 INTERRUPTED = 130
 # From Ctrl-C to the end of a command that cannot tidy up.
 PATIENCE_SECONDS = 5
+# Imports make few cycles and many objects, which Python would search again after every 700.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @dataclass(frozen=True)
 class Outcome:
     """A command's result, for scripts and for people. ``passed=False`` exits with 1."""
 
-    data: dict[str, Any]
+    data: dict[str, Any] | Callable[[], dict[str, Any]]
+    """A function is called only for ``--json``."""
     text: str
     passed: bool = True
+
+    def json(self) -> str:
+        return json.dumps(self.data() if callable(self.data) else self.data, default=str)
 
 
 force_option = click.option("--force", is_flag=True, help="Replace files that are in the way.")
@@ -46,7 +53,7 @@ def plain_command(function: Callable[..., Outcome]) -> click.Command:
         take_notices()
         with _shielded() as results:
             outcome = function(**options)
-            click.echo(json.dumps(outcome.data, default=str) if as_json else outcome.text, results)
+            click.echo(outcome.json() if as_json else outcome.text, results)
         if not outcome.passed:
             sys.exit(1)
 
@@ -62,6 +69,7 @@ def _shielded() -> Iterator[TextIO]:
             yield given  # The process is another program's, which has called the command.
             return
         _end_soon_after_ctrl_c()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with os.fdopen(os.dup(1), "w", encoding=given.encoding, errors=given.errors) as results:
             # For good: native code may print from a buffer, or from a handler, at exit.
             os.dup2(2, 1)

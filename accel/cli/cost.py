@@ -22,4 +22,4 @@ def command(design: "Design", full: bool, run: bool, seed: int) -> Outcome:
     result = cost(design, run=run, seed=seed)
     details = [sheet.text() for sheet in cost_sheets(result).values()] if full else []
     text = "\n\n".join([cost_answer(result), *details])
-    return Outcome(result.as_dict(), text, result.passed)
+    return Outcome(result.as_dict, text, result.passed)

@@ -1,8 +1,13 @@
 """Validated TOML tables: strict types, no unknown keys, one clear error."""
 
+import ast
+import inspect
+import textwrap
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -24,12 +29,32 @@ class Section(BaseModel):
         extra="forbid",
         strict=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 
 
 Table = TypeVar("Table", bound=Section)
+
+
+@cache
+def descriptions(section: type[Section]) -> dict[str, str]:
+    """Return each key's docstring, or its ``Field``'s description.
+
+    Pydantic could read them, but at import, which would slow every command by a tenth.
+    """
+    found: dict[str, str] = {}
+    for owner in reversed([each for each in section.__mro__ if issubclass(each, Section)]):
+        try:
+            body = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
+        except (OSError, TypeError, SyntaxError):
+            continue  # It was made by a program, or typed at a prompt.
+        for pair in pairwise(getattr(body, "body", ())):
+            match pair:
+                case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                    found[key] = inspect.cleandoc(text)
+    return {
+        key: field.description or found.get(key, "") for key, field in section.model_fields.items()
+    }
 
 
 def read_toml(path: Path) -> dict[str, Any]:

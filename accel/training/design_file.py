@@ -23,7 +23,7 @@ from accel.design.control import SCALING_KEYS
 from accel.design.load import PRESETS, Settings, build_design, split_setting
 from accel.design.period import as_period_us
 from accel.design.schema import FORMAT_VERSION
-from accel.design.section import Section, read_toml
+from accel.design.section import Section, descriptions, read_toml
 from accel.design.sharing import withheld
 from accel.plants.builtin import BUILT_IN
 from accel.plants.environment import Environment
@@ -223,7 +223,7 @@ def _commented(
             elif key != "options":
                 why = reasons.get(f"{name}.{key}")
                 lines = textwrap.wrap(f"Why: {why}", _COMMENT_WIDTH) if why else []
-                for line in (fields[key].description or "").splitlines() + lines:
+                for line in descriptions(type(section))[key].splitlines() + lines:
                     table.add(tomlkit.comment(line))
                 if isinstance(value, dict):
                     value = tomlkit.inline_table()
