@@ -1,7 +1,9 @@
 """The grid, the Pareto front, and the choice under a budget."""
 
+import csv
 import json
 from dataclasses import replace
+from operator import itemgetter
 from xml.etree import ElementTree
 
 import numpy as np
@@ -90,7 +92,7 @@ def tools(monkeypatch):
     ],
 )
 def test_values_as_typed(text, values):
-    assert read_variations([text]) == {"k": values}
+    assert read_variations([text]) == [[{"k": value} for value in values]]
 
 
 @pytest.mark.parametrize(
@@ -111,14 +113,63 @@ def test_bad_variations(vary, message):
         accel.explore(SHAPE, vary)
 
 
+def test_tied_keys_step_together():
+    axes = read_variations(["a,b=1,2,1", "c=x,y", "d=7,7,8"], tie="d, a")
+    assert [tuple(each.values()) for each in grid(accel.load_design(), axes)] == [
+        (n, n, d, c) for n, d in [(1, 7), (2, 7), (1, 8)] for c in "xy"
+    ]
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"tie": "hardware.lanes,hardware.word_bits"}, "word_bits is tied, but not varied"),
+        ({"tie": "hardware.lanes,network.states"}, "lanes has 4, network.states has 2"),
+        ({"plot": "cylces"}, "did you mean cycles"),
+        ({"plot": "cycles", "against": "bits"}, "one of hardware.lanes, network.states"),
+        ({"plot": "score"}, "no score"),
+        ({"plot": "cycles", "output": None}, "needs a folder"),
+        ({"normalise": True}, "give --plot"),
+        ({"plot": "mac", "vary": {"hardware.lanes": [1], "network.states": range(1, 26)}}, "to 24"),
+        ({"plot": "mac", "normalise": True, "design": "gridworld", "vary": LANES}, "one schedule"),
+    ],
+)
+def test_a_bad_tie_or_plot_is_refused_before_any_work(tmp_path, options, message):
+    given = {"design": SHAPE, "vary": [LANES, "network.states=2,4"], "output": tmp_path / "out"}
+    with pytest.raises(accel.AccelError, match=message):
+        accel.explore(**given | options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_plot_is_normalised_to_conventional_at_each_point(tmp_path):
+    keys = ["network.actor_hidden", "network.critic_hidden"]
+    arguments = ["--vary=learning.schedule=virtual,hoisted", f"--vary={','.join(keys)}=32,8"]
+    arguments += ["--plot=energy", "--against=critic_hidden", "--normalise", "--no-train"]
+    run = CliRunner().invoke(main, ["explore", *arguments, "-o", str(tmp_path), "--json"])
+    data = json.loads(run.stdout)
+    assert data["tied"] == [keys] and not data["trainings_run"] and not data["best"]
+    words = "".join(ElementTree.parse(*data["plot_files"]).getroot().itertext())
+    assert "actor_hidden = critic_hidden" in words and "energy / conventional's" in words
+    with (tmp_path / "plot-energy_pj-normalised.csv").open(encoding="utf-8") as file:
+        _, *rows = csv.reader(file)
+    assert len(rows) == 4
+    for schedule, hidden, share, *_ in rows:
+        sized = dict.fromkeys(keys, int(hidden))
+        own, first = (
+            accel.cost(accel.load_design("cartpole", sized | {"learning.schedule": each})).shipped
+            for each in (schedule, "conventional")
+        )
+        assert float(share) == own.energy_pj / first.energy_pj
+
+
 def test_a_pinned_fraction_gives_way_to_the_word():
     result = accel.explore(SHAPE, {"hardware.word_bits": np.array([8, 16, 24])})
     assert [point.format for point in result.points] == ["Q6.10", "Q6.18"]
     [too_coarse] = result.failed
     assert too_coarse.settings["hardware.frac_bits"] == 3 and "Q5.3" in too_coarse.error
-    words = {"hardware.word_bits": [16]}
+    words = [[{"hardware.word_bits": 16}]]
     assert grid(accel.load_design(), words) == [{"hardware.word_bits": 16}]
-    [both] = grid(shape(), words | {"hardware.frac_bits": [12]})
+    [both] = grid(shape(), [*words, [{"hardware.frac_bits": 12}]])
     assert both["hardware.frac_bits"] == 12
 
 
@@ -128,7 +179,10 @@ def test_a_point_has_the_figures_of_cost_and_train():
     for point in result.points:
         step = accel.cost(point.design).shipped
         assert (point.time_us, point.energy_pj) == (step.time_us, step.energy_pj)
-        assert point.score == accel.train(point.design, 3, jobs=1).score
+        assert (point.mac, point.mul, point.add) == itemgetter("mac", "mul", "add")(step.counts)
+        low, middle, high = sorted(run.score for run in accel.train(point.design, 3, jobs=1).runs)
+        assert (point.score, point.score_range) == (middle, (low, high))
+    assert result.curves("score").lines[""][-1] == ("virtual", middle, low, high)
 
 
 def test_a_prediction_scores_by_its_error():

@@ -16,6 +16,7 @@ from accel.algorithms.prediction.chain import chain_of
 from accel.algorithms.prediction.episodes import Episodes
 from accel.algorithms.prediction.features import feature_table
 from accel.algorithms.prediction.learner import Learner
+from accel.algorithms.prediction.views import summary
 from accel.cli import main
 from accel.design import algorithm_of, load_design, with_settings
 from accel.isa.codes import Flag
@@ -303,3 +304,14 @@ def test_bad_input_gets_one_message(arguments, message):
     result = invoke(*arguments.split())
     assert result.exit_code == 2 and message in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("values", ["state", "action"])
+def test_a_linear_models_weights_are_named_and_give_its_values(values):
+    keys = {"features": "crafted", "values": values, "episodes": 200, "reward_scale": 2.0}
+    design = accel.load_design("gridworld", {f"prediction.{k}": v for k, v in keys.items()})
+    result, move = accel.predict(design), " right" * (values == "action")
+    features = {"1": 1, "r": 0.5, "r²": 0.25, "r2c1": 1}
+    value = sum(result.linear_weights[name + move] * x for name, x in features.items())
+    assert value == pytest.approx(result.learnt_and_exact[0][3, 0], abs=1e-4)
+    assert f"r²{move}: {result.linear_weights['r²' + move]:.3f}" in summary(result)

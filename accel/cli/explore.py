@@ -16,8 +16,22 @@ if TYPE_CHECKING:
 
 @design_command
 @click.option(
-    "--vary", multiple=True, metavar="SECTION.KEY=A,B,C", help="Values to try; repeatable."
+    "--vary",
+    multiple=True,
+    metavar="SECTION.KEY=A,B,C",
+    help="Values to try; repeatable. Keys joined by commas share each value.",
 )
+@click.option("--tie", multiple=True, metavar="KEY,KEY", help="Step these varied keys together.")
+@click.option(
+    "--plot",
+    multiple=True,
+    metavar="FIGURE",
+    help="Draw score, mac, mul, add, cycles, time, energy, power, luts, ffs, dsps or brams; "
+    "repeatable.",
+)
+@click.option("--against", metavar="KEY", help="The plots' x axis. Default: the first varied key.")
+@click.option("--normalise", is_flag=True, help="Plot each cost as a share of conventional's.")
+@click.option("--train/--no-train", default=True, help="Without, there are costs alone.")
 @click.option("--seeds", default=4, show_default=True, help="Trainings to take the median of.")
 @click.option(
     "--min-score",
@@ -60,9 +74,7 @@ def command(design: "Design", output: Path | None, **options: Any) -> Outcome:
     except KeyboardInterrupt:
         click.echo(f"accel: interrupted; the same command resumes from {output}", err=True)
         sys.exit(INTERRUPTED)
-    data = result.as_dict() | {
-        key: getattr(result, key) for key in ("trainings_run", "trainings_reused", "best_file")
-    }
-    return Outcome(
-        data | {"output": output}, f"{summarise(result)}\nResults: {output}", result.passed
-    )
+    own = ("trainings_run", "trainings_reused", "best_file", "plot_files")
+    data = result.as_dict() | {key: getattr(result, key) for key in own} | {"output": output}
+    lines = [summarise(result), f"Results: {output}", *(f"Plot: {p}" for p in result.plot_files)]
+    return Outcome(data, "\n".join(lines), result.passed)

@@ -8,6 +8,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from accel.support.sheet import one_line
 
@@ -16,6 +17,8 @@ COLOURS = (
     *("#0072b2", "#56b4e9", "#009e73", "#f0e442", "#e69f00"),
     *("#d55e00", "#cc79a7", "#7b4f9d", "#555555", "#bbbbbb"),
 )
+# Those that stand out as thin lines, the most distinct first.
+LINE_COLOURS = tuple(COLOURS[at] for at in (5, 0, 2, 4, 6, 1, 7, 8))
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.prop_cycle": f"cycler(color={COLOURS})",
@@ -30,6 +33,11 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 _FOOTNOTE_LETTERS_PER_INCH = 21
+
+
+def short_number(value: float, _position: object = None) -> str:
+    """Label a tick: 0.002, 1,500 or 20k."""
+    return EngFormatter(sep="")(value) if abs(value) >= 1e4 else f"{value:,.6g}"
 
 
 def draw_svg(

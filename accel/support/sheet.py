@@ -94,6 +94,11 @@ def shown(entry: Entry) -> str:
     return f"{entry:,.{max(0, 2 - floor(log10(abs(entry))))}f}"
 
 
+def as_entry(value: object) -> Entry:
+    """Return a number as it is, and anything else as text."""
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else str(value)
+
+
 def one_line(text: str) -> str:
     """Return ``text`` with no control character and no run of spaces."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -17,3 +17,14 @@ def feature_table(prediction: Prediction) -> sparse.csr_array:
         table = sparse.hstack([sparse.csr_array(polynomial), table[:, grid.marked_cells]])
     moves = len(grid.moves) if prediction.values == "action" else 1
     return sparse.csr_array(sparse.kron(table, sparse.eye_array(moves)))
+
+
+def feature_names(prediction: Prediction) -> list[str]:
+    """Return a name for each column of ``feature_table``."""
+    grid = prediction.grid
+    names = [grid.name(cell) for cell in range(grid.cells)]
+    if prediction.features == "crafted":
+        names = ["1", "r", "c", "rc", "r²", "c²", *(names[cell] for cell in grid.marked_cells)]
+    if prediction.values == "state":
+        return names
+    return [f"{name} {move}" for name in names for move in grid.moves]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from accel.algorithms.prediction.features import feature_names
 from accel.algorithms.prediction.settings import Prediction
 from accel.isa.format import Floats, Words
 from accel.training.verdict import Verdict
@@ -81,8 +82,16 @@ class PredictionResult:
         lines = (Entry(*label, *rest) for label, *rest in zip(labels, *numbers, strict=True))
         return [entry for entry in lines if not isnan(entry.exact)]
 
+    @property
+    def linear_weights(self) -> dict[str, float] | None:
+        """Each feature's weight in the grid's own units; None if there are hidden layers."""
+        if self.prediction.hidden:
+            return None
+        weights = next(iter(self.weights.values())).ravel() * self.reward_scale
+        return dict(zip(feature_names(self.prediction), weights.tolist(), strict=True))
+
     def as_dict(self) -> dict[str, Any]:
-        """Return the result in JSON's types, without the weights."""
+        """Return the result in JSON's types, without a network's weights."""
         grid = self.prediction.grid
         data = {
             "values": self.values.tolist(),
@@ -90,6 +99,7 @@ class PredictionResult:
             "max_error": self.max_error,
             "untrained_max_error": self.untrained_max_error,
             "verdict": self.verdict,
+            "linear_weights": self.linear_weights,
             "rows": grid.rows,
             "columns": grid.columns,
             "visits": self.visits.tolist(),

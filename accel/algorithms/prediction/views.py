@@ -13,6 +13,7 @@ from accel.isa.format import Floats
 
 # Beyond these, the table shows its worst lines only, and a heat map's cells lose their numbers.
 _TABLE_LINES, _WORST_LINES, _NUMBERED_SIDE = 32, 10, 12
+_MOST_WEIGHTS = 48
 # Lowest and highest value. Black text is legible all the way between them.
 _COLD, _WARM = np.array([90, 150, 220]), np.array([255, 235, 150])
 
@@ -48,6 +49,7 @@ def summary(result: PredictionResult) -> str:
     ]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines += ["  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in rows]
+    lines += _weights(result, decimals)
     lines += ["", "Learnt value of each cell:", *_coloured_grid(result), ""]
     lines.append(
         f"Largest error: {result.max_error:.3g} (untrained: {result.untrained_max_error:.3g}): "
@@ -121,6 +123,22 @@ def _title(result: PredictionResult) -> str:
         f"{prediction.optimizer}, {result.arithmetic}, {prediction.episode_count:,} episodes, "
         f"seed {result.seed}"
     )
+
+
+def _weights(result: PredictionResult, decimals: int) -> list[str]:
+    if (weights := result.linear_weights) is None:
+        return []
+    terms = [f"{name}: {weight:z.{decimals}f}" for name, weight in weights.items()]
+    title = "Weight of each feature"
+    if result.prediction.features == "crafted":
+        title += " (r and c run from 0 to 1)"
+    if len(terms) > _MOST_WEIGHTS:
+        title += f", the first {_MOST_WEIGHTS} of {len(terms):,} (--json has them all)"
+    terms = terms[:_MOST_WEIGHTS]
+    width = max(map(len, terms))
+    across = max(1, 80 // (width + 2))
+    rows = (terms[start : start + across] for start in range(0, len(terms), across))
+    return ["", f"{title}:", *("".join(term.rjust(width + 2) for term in row) for row in rows)]
 
 
 def _unvisited(result: PredictionResult) -> list[Entry]:

@@ -1,8 +1,10 @@
 """The files that a sweep leaves in its folder."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
+from accel.flows.exploration.curves import Request
 from accel.flows.exploration.result import Exploration
 from accel.flows.exploration.sharing import shared, shared_design_text, without_paths
 from accel.flows.exploration.views import origin, pareto_sheet, points_sheet
@@ -13,15 +15,18 @@ _EARLIER_BEST_FILE = "earlier-best.toml"
 _FILES = ("sweep.json", "points.csv", "pareto.csv", "pareto.md", "pareto.tex", "pareto.svg")
 
 
-def check_folder(folder: Path, *, force: bool) -> Path:
+def check_folder(folder: Path, plots: Sequence[Request], *, force: bool) -> Path:
     """Raise, before any long work, if the outputs would replace a file of the user's."""
-    check_outputs(folder, (*_FILES, BEST_FILE, _EARLIER_BEST_FILE), force=force)
+    drawn = [f"{plot.name}.{ending}" for plot in plots for ending in ("svg", "csv")]
+    check_outputs(folder, (*_FILES, *drawn, BEST_FILE, _EARLIER_BEST_FILE), force=force)
     return folder
 
 
-def write_folder(folder: Path, result: Exploration, *, force: bool) -> None:
+def write_folder(
+    folder: Path, result: Exploration, plots: Sequence[Request], *, force: bool
+) -> None:
     # Matplotlib is slow to import, and a sweep with no folder draws nothing.
-    from accel.flows.exploration.plot import pareto_svg
+    from accel.flows.exploration.plot import curves_svg, pareto_svg
 
     result = shared(result)
     pareto, source, best = pareto_sheet(result), origin(result), folder / BEST_FILE
@@ -34,6 +39,10 @@ def write_folder(folder: Path, result: Exploration, *, force: bool) -> None:
         pareto_svg(result),
     )
     files: dict[str, str | bytes] = dict(zip(_FILES, contents, strict=True))
+    for plot in plots:
+        curves = plot.curves(result.points, result.axes)
+        files[f"{plot.name}.svg"] = curves_svg(curves, source)
+        files[f"{plot.name}.csv"] = curves.sheet().csv(source)
     if result.choice and result.best_design:
         proof = "routed and verified" if result.choice.confirmed else "NOT routed or verified"
         note = f"The smallest design that accel explore found within the budget: {proof}."

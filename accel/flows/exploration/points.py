@@ -13,6 +13,8 @@ from accel.flows.synthesis.chips import Resources, find_chip, shortages
 from accel.flows.synthesis.estimate import estimate_machine
 from accel.training.verdict import Score, Verdict
 
+_COUNTS = ("mac", "mul", "add", "cycles")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
@@ -23,6 +25,9 @@ class Point:
     settings: dict[str, Any]
     design: Design = field(repr=False)
     format: str
+    mac: int
+    mul: int
+    add: int
     cycles: int
     time_us: float
     resources: Resources
@@ -44,12 +49,13 @@ class Point:
         resources = estimate_machine(design, step.program, chip)
         if lacking := shortages(chip, resources):
             missed["target"] = f"by the estimate it {lacking[0]}"
+        counts: dict[str, Any] = {key: int(step.counts[key]) for key in _COUNTS}
         return cls(
             index=index,
             settings=settings,
             design=design,
             format=str(step.program.machine.format),
-            cycles=int(step.cycles),
+            **counts,
             time_us=step.time_us,
             resources=resources,
             energy_pj=step.energy_pj,
@@ -61,6 +67,12 @@ class Point:
     def score(self) -> float | None:
         """The median over the seeds."""
         return median(run.score for run in self.runs) if self.runs else None
+
+    @property
+    def score_range(self) -> tuple[float, float] | None:
+        """The lowest seed's score, and the highest's."""
+        scores = [run.score for run in self.runs]
+        return (min(scores), max(scores)) if scores else None
 
     @property
     def untrained_score(self) -> float | None:
@@ -90,7 +102,8 @@ class Point:
         return describe(self.index, self.settings)
 
     def as_dict(self) -> dict[str, Any]:
-        figures = ["index", "settings", "format", "score", "untrained_score", "learnt", "cycles"]
+        figures = ["index", "settings", "format", "score", "score_range", "untrained_score"]
+        figures += ["learnt", *_COUNTS]
         figures += ["baseline_score", "verdict", "time_us", "energy_pj", "power_mw", "missed"]
         return (
             {key: getattr(self, key) for key in figures}

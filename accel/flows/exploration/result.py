@@ -8,6 +8,8 @@ from typing import Any
 from accel.design import Design
 from accel.design.sharing import shareable
 from accel.flows.exploration.choice import Choice
+from accel.flows.exploration.curves import Curves, Request
+from accel.flows.exploration.grid import Axis, values_by_key
 from accel.flows.exploration.points import FailedPoint, Point, pareto_front
 from accel.flows.exploration.trials import FORMAT_VERSION, release
 
@@ -15,7 +17,7 @@ from accel.flows.exploration.trials import FORMAT_VERSION, release
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
     design: Design
-    varied: dict[str, list[Any]]
+    axes: list[Axis]
     seeds: list[int]
     points: list[Point]
     failed: list[FailedPoint]
@@ -28,6 +30,17 @@ class Exploration:
     trainings_reused: int
     """Those that an earlier run had stored."""
     best_file: Path | None
+    plot_files: list[Path]
+
+    @property
+    def varied(self) -> dict[str, list[Any]]:
+        return values_by_key(self.axes)
+
+    def curves(self, figure: str, against: str | None = None, *, normalise: bool = False) -> Curves:
+        """Return the numbers behind the plot that ``explore`` draws for these arguments."""
+        designs = (point.design for point in self.points)
+        request = Request.of(figure, against, normalise, self.axes, designs, bool(self.seeds))
+        return request.curves(self.points, self.axes)
 
     @cached_property
     def pareto(self) -> list[Point]:
@@ -57,6 +70,7 @@ class Exploration:
             "release": release(),
             "design": shareable(self.design.model_dump(mode="json", exclude_unset=True)),
             "varied": self.varied,
+            "tied": [list(axis[0]) for axis in self.axes if len(axis[0]) > 1],
             "seeds": self.seeds,
             "min_score": self.min_score,
             "points": [point.as_dict() for point in self.points],

@@ -11,7 +11,7 @@ import tomlkit
 from accel.design import ControlDesign, Design, with_settings
 from accel.design.sharing import shareable, withheld
 from accel.flows.exploration.choice import Choice, Finalist
-from accel.flows.exploration.points import FailedPoint, Point
+from accel.flows.exploration.grid import values_by_key
 from accel.flows.exploration.result import Exploration
 from accel.plants.files import local_module
 from accel.support.sources import named_file, with_file
@@ -33,10 +33,8 @@ def shared_setting(key: str, value: Any) -> Any:
 
 def shared(result: Exploration) -> Exploration:
     """Return ``result`` with nothing private in its settings and messages."""
-    varied = {
-        key: [shared_setting(key, value) for value in values]
-        for key, values in result.varied.items()
-    }
+    axes = [[_shared_settings(step) for step in axis] for axis in result.axes]
+    varied = values_by_key(axes)
     given = result.design.plant.options if isinstance(result.design, ControlDesign) else {}
     has_text = withheld(given) != given or any(
         varied[key] != values for key, values in result.varied.items() if key.startswith("plant")
@@ -46,7 +44,10 @@ def shared(result: Exploration) -> Exploration:
         # A plant may cut or change a text as it quotes it, so none can be searched for.
         return _WITHHELD if has_text or _ABSOLUTE_PATH.search(text) else text
 
-    points = {each.index: replace(each, settings=_settings(each)) for each in result.points}
+    points = {
+        each.index: replace(each, settings=_shared_settings(each.settings))
+        for each in result.points
+    }
 
     def finalist(tried: Finalist) -> Finalist:
         routed, checked = tried.synthesis, tried.verification
@@ -74,10 +75,10 @@ def shared(result: Exploration) -> Exploration:
 
     return replace(
         result,
-        varied=varied,
+        axes=axes,
         points=list(points.values()),
         failed=[
-            replace(each, settings=_settings(each), error=message(each.error))
+            replace(each, settings=_shared_settings(each.settings), error=message(each.error))
             for each in result.failed
         ],
         choice=result.choice and choice(result.choice),
@@ -113,5 +114,5 @@ def shared_design_text(path: Path, design: Design, note: str) -> str:
     return tomlkit.dumps(document)
 
 
-def _settings(point: Point | FailedPoint) -> dict[str, Any]:
-    return {key: shared_setting(key, value) for key, value in point.settings.items()}
+def _shared_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: shared_setting(key, value) for key, value in settings.items()}

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from accel.design import Design, DesignSource, as_design, controller_of, with_settings
+from accel.design import Design, DesignSource, algorithm_of, as_design, controller_of, with_settings
 from accel.flows.exploration.choice import choose, default_min_score, judge_learning
+from accel.flows.exploration.curves import Request
 from accel.flows.exploration.grid import Variations, grid, read_variations
 from accel.flows.exploration.outputs import BEST_FILE, check_folder, write_folder
 from accel.flows.exploration.planning import Planner
@@ -32,7 +33,12 @@ def explore(
     design: DesignSource = "cartpole",
     vary: Variations = (),
     *,
+    tie: Iterable[str] = (),
     seeds: int | Iterable[int] = 4,
+    train: bool = True,
+    plot: Iterable[str] = (),
+    against: str | None = None,
+    normalise: bool = False,
     min_score: float | None = None,
     finalists: int = 3,
     output: str | Path | None = None,
@@ -47,25 +53,40 @@ def explore(
     ``min_score`` says what meets the task, in place of the rules of the verdict.
     Each training is stored in ``output`` as it ends, and is not run again. The results do not
     depend on ``jobs``, by default every core, or on ``scheduler``, a Dask scheduler's address.
+
+    Each of ``tie`` joins, by commas, keys that step through their values together. Each figure in
+    ``plot`` is drawn in ``output`` ``against`` a varied key, by default the first; ``normalise``
+    divides a cost by that of the same point under the first schedule. ``train=False`` only costs.
     """
-    design, axes, chosen = as_design(design), read_variations(vary), seed_list(seeds)
+    design, axes, chosen = as_design(design), read_variations(vary, tie), seed_list(seeds)
     if finalists < 0 or (jobs is not None and jobs < 1):
         raise AccelError(f"finalists is 0 or more and jobs 1 or more, not {finalists} and {jobs}")
     if min_score is not None and not math.isfinite(min_score):
         raise AccelError(f"the least score must be a finite number, not {min_score}")
-    sweep = _Sweep(design, grid(design, axes))
+    sweep = _Sweep(design, grid(design, axes), train)
+    plots = [
+        Request.of(figure, against, normalise, axes, sweep.designs.values(), train)
+        for figure in ([plot] if isinstance(plot, str) else plot)
+    ]
+    if (against or normalise) and not plots:
+        raise AccelError(
+            "--against and --normalise are for a plot: give --plot cycles, or the like"
+        )
+    if plots and output is None:
+        raise AccelError("a plot needs a folder: give output, or call curves() on the result")
     has_budget = any(_LIMITS & each.budget.model_fields_set for each in sweep.designs.values())
+    # The smallest point would be no answer, if nobody knows whether it learns.
+    has_budget = has_budget and (train or not algorithm_of(design).has_task)
     if has_budget and finalists:
         require_tool("icarus")
     with ExitStack() as stack:
         folder = None if output is None else stack.enter_context(locked(Path(output)))
-        store = Store(check_folder(folder, force=force) / "trainings") if folder else None
+        store = Store(check_folder(folder, plots, force=force) / "trainings") if folder else None
         with runner(scheduler, jobs) as run:
             costed, work = sweep.plan(chosen, run)
             if min_score is not None and not work:
-                raise AccelError(
-                    f"{design.name} has no plant, so no score to hold to {min_score:g}"
-                )
+                why = "has no plant" if train else "is not trained"
+                raise AccelError(f"{design.name} {why}, so no score to hold to {min_score:g}")
             results, reused = _train(work, store, run)
         points = [replace(point, target_score=min_score) for point in sweep.scored(costed, results)]
         min_score = default_min_score(points) if min_score is None else min_score
@@ -73,7 +94,7 @@ def explore(
         choice = choose(points, finalists) if has_budget else None
         result = Exploration(
             design=design,
-            varied=axes,
+            axes=axes,
             seeds=chosen if work else [],
             points=points,
             failed=sweep.failed,
@@ -82,9 +103,10 @@ def explore(
             trainings_run=len(work) - reused,
             trainings_reused=reused,
             best_file=folder / BEST_FILE if folder and choice and choice.best else None,
+            plot_files=[folder / f"{each.name}.svg" for each in plots if folder],
         )
         if folder and store:
-            write_folder(folder, result, force=force)
+            write_folder(folder, result, plots, force=force)
             # A change in such a plant cannot be seen, so its trainings serve only to resume.
             for trial in work:
                 if trial.unrepeatable:
@@ -95,7 +117,8 @@ def explore(
 class _Sweep:
     """The points of a grid. One that fails at any stage is set aside, and the others go on."""
 
-    def __init__(self, design: Design, settings: list[dict[str, Any]]) -> None:
+    def __init__(self, design: Design, settings: list[dict[str, Any]], train: bool) -> None:
+        self._train = train
         self._name, self._settings, self._errors = design.name, settings, dict[int, str]()
         self.designs: dict[int, Design] = {}
         for index, changes in enumerate(settings):
@@ -131,7 +154,7 @@ class _Sweep:
                             own, behaviour.states, behaviour.actions, own.plant.label
                         )
                     point = Point.of(index, self._settings[index], design)
-                    trials = planner.trials(point.design, behaviour, seeds)
+                    trials = planner.trials(point.design, behaviour, seeds) if self._train else []
                     costed.append((point, trials))
                     work |= dict.fromkeys(trials)
                 if len(work) > MAX_TRAININGS:

@@ -8,7 +8,7 @@ from accel.flows.exploration.points import Point
 from accel.flows.exploration.result import Exploration
 from accel.flows.exploration.sharing import shared_setting
 from accel.flows.exploration.trials import release
-from accel.support.sheet import Entry, Sheet, shown
+from accel.support.sheet import Entry, Sheet, as_entry, shown
 
 # A larger sweep shows its front alone in the terminal; the files hold every point.
 _MOST_LINES = 40
@@ -56,17 +56,17 @@ def _sheet(result: Exploration, title: str, points: Sequence[Point]) -> Sheet:
     front, keys = {point.index for point in result.pareto}, list(result.points[0].settings)
     short = [key.rpartition(".")[2] for key in keys]
     header = ["point", "", *(short if len(set(short)) == len(keys) else keys)]
-    header += (
-        [score_title(result), "untrained", "classical", "learnt", "verdict"] if result.seeds else []
-    )
-    header += ["µs", "LUTs", "DSPs", "BRAMs", "nJ", "mW", "misses"]
+    if result.seeds:
+        header += [score_title(result), "lowest", "highest", "untrained", "classical"]
+        header += ["learnt", "verdict"]
+    header += ["MAC", "MUL", "ADD", "cycles", "µs", "LUTs", "DSPs", "BRAMs", "nJ", "mW", "misses"]
     rows: list[list[Entry]] = [
         [
             point.index,
             "*" * (point.index in front),
-            *(_entry(point.settings.get(key, "")) for key in keys),
+            *(as_entry(point.settings.get(key, "")) for key in keys),
             *(_learning(point) if result.seeds else ()),
-            point.time_us,
+            *(point.mac, point.mul, point.add, point.cycles, point.time_us),
             point.resources.luts,
             point.resources.dsps,
             point.resources.brams,
@@ -81,12 +81,13 @@ def _sheet(result: Exploration, title: str, points: Sequence[Point]) -> Sheet:
 
 def _learning(point: Point) -> list[Entry]:
     learnt = sum(run.learnt for run in point.runs)
-    scores = point.score, point.untrained_score, point.baseline_score
+    scores = (
+        point.score,
+        *(point.score_range or (None, None)),
+        point.untrained_score,
+        point.baseline_score,
+    )
     return [*("none" if each is None else each for each in scores), learnt, str(point.verdict)]
-
-
-def _entry(value: object) -> Entry:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else str(value)
 
 
 def _note(result: Exploration) -> str:
@@ -94,22 +95,25 @@ def _note(result: Exploration) -> str:
         values = map(attrgetter(f"design.{key}"), result.points)
         return " or ".join(shown(shared_setting(key, value)) for value in dict.fromkeys(values))
 
-    scores = "No plant, so no score."
+    scores = "Not trained." if algorithm_of(result.design).has_task else "No plant, so no score."
     if result.seeds:
         scores = (
-            "Scores are measured medians. Classical: LQR on a model fitted to the plant. Learnt: "
+            "Scores are measured medians, between the lowest and the highest seed. "
+            "Classical: LQR on a model fitted to the plant. Learnt: "
             f"how many seeds of {len(result.seeds)} beat their untrained selves."
         )
     return (
-        f"{scores} Time is counted, for a worst-case step at {each('budget.clock_mhz')} MHz. "
-        f"Resources are estimated, for {each('budget.target')}. Energy and power are estimates "
-        f"for an ASIC ({each('energy.table')}), not an FPGA's."
+        f"{scores} Operations and time are counted, for the shipped chip's worst-case step at "
+        f"{each('budget.clock_mhz')} MHz. Resources are estimated, for {each('budget.target')}. "
+        f"Energy and power are estimates for an ASIC ({each('energy.table')}), not an FPGA's."
     )
 
 
 def _verdict(result: Exploration) -> list[str]:
     choice = result.choice
     if choice is None:
+        if algorithm_of(result.design).has_task and not result.seeds:
+            return ["No best design is chosen without training."]
         return ["For the best design, set budget.period_us, budget.target or budget.power_mw."]
     if choice.best is None:
         blocked = (f"BLOCKED by {key}: {reason}" for key, reason in choice.blocked.items())
