@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from accel.flows.synthesis.estimate import estimate as estimate
     from accel.flows.synthesis.flow import synth as synth
     from accel.flows.verification.run import verify as verify
+    from accel.flows.wrapper.scoreboard import Scoreboard as Scoreboard
     from accel.support.errors import AccelError as AccelError
     from accel.training.design_file import init as init
     from accel.training.policy import load_policy as load_policy
@@ -38,6 +39,7 @@ _HOMES = {
     "ControlDesign": "accel.design",
     "Controller": "accel.algorithms",
     "Design": "accel.design",
+    "Scoreboard": "accel.flows.wrapper.scoreboard",
     "Section": "accel.design",
     "calibrate": "accel.flows.calibration.run",
     "component": "accel.flows.bundle.component",

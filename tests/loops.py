@@ -4,8 +4,8 @@ import numpy as np
 
 import accel
 from accel.design.converters import Channels
+from accel.flows.verification.converters import answered_levels, give_levels
 from accel.isa.codes import Flag
-from accel.kernels import converters
 from tests.bundles import ROOT, tiny
 
 TIMER = {"budget.period_us": 100.0, "budget.clock_mhz": 12.0}
@@ -56,7 +56,6 @@ class ModelLoop:
 
     def step(self, levels, first=False):
         """Return the actuators' levels."""
-        self.raw(converters.SENSOR_LEVELS)[:] = levels << self.map["sensors"]["shift_bits"]
-        self.raw(converters.SENSED)[:] = self.model.kernel.format.to_words(1)
+        give_levels(self.model, self.map, levels)
         self.model.step(np.zeros(len(levels)), 0.0, Flag.FIRST * first)
-        return self.raw(converters.ACTUATOR_LEVELS) >> self.map["actuators"]["shift_bits"]
+        return np.array(answered_levels(self.model, self.map)[0])

@@ -78,13 +78,17 @@ def load_bundle(folder: str | Path, prefix: str | None = None) -> "Chip":
     """
     from accel.plants.chip import Chip
 
-    manifests = find_manifests(Path(folder), prefix)
+    bundle = read_bundle(one_manifest(Path(folder), prefix))
+    shipment = bundle.shipment
+    return Chip(shipment.model(), bundle.scaling, frozen=shipment.image["frozen"])
+
+
+def one_manifest(folder: Path, prefix: str | None) -> Path:
+    manifests = find_manifests(folder, prefix)
     if len(manifests) > 1:
         prefixes = " and ".join(path.name.removesuffix(MANIFEST) for path in manifests)
         raise AccelError(f"{folder} holds the bundles {prefixes}; choose one with prefix=")
-    bundle = read_bundle(manifests[0])
-    shipment = bundle.shipment
-    return Chip(shipment.model(), bundle.scaling, frozen=shipment.image["frozen"])
+    return manifests[0]
 
 
 def manifests_in(folder: Path, prefix: str | None = None) -> list[Path]:

@@ -1,6 +1,7 @@
 """The loop that a chip runs by itself, on its pins: the timer, the counts, and coming to rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from accel.isa.codes import Flag
 from accel.isa.format import Words
 from accel.isa.sample import Sample
 from accel.kernels import Role, converters
+from accel.model import Model
 
 PORTS = ("enable", "sensor", "sampled", "actuator", "actuator_valid", "past_limits")
 _MOST_PERIODS = 4
@@ -25,6 +27,22 @@ def timed_periods(shipment: Shipment, idle_cycles: int) -> int:
     return min(_MOST_PERIODS, idle_cycles // shipment.map["converters"]["period_cycles"])
 
 
+def give_levels(model: Model, loop_map: Mapping[str, Any], levels: Words) -> None:
+    """Have the next step of ``model`` take the sensors' ``levels``, as the pins would."""
+    words = {
+        converters.SENSOR_LEVELS: levels << loop_map["sensors"]["shift_bits"],
+        converters.SENSED: model.kernel.format.to_words([1]),
+    }
+    model.restore({name: each[None] for name, each in words.items()})
+
+
+def answered_levels(model: Model, loop_map: Mapping[str, Any]) -> tuple[list[int], int]:
+    """Return the levels that the last step gave the actuators, and its ``past_limits``."""
+    words = model.snapshot(Role.STATE)
+    levels = words[converters.ACTUATOR_LEVELS][0] >> loop_map["actuators"]["shift_bits"]
+    return levels.tolist(), int(words[converters.PAST_LIMITS].item() != 0)
+
+
 class LoopCheck:
     """Drives the converters' pins of ``board``'s hardware. It raises as ``board`` does."""
 
@@ -32,7 +50,6 @@ class LoopCheck:
         self._board, self._bus, self._map = board, bus, board.shipment.map["converters"]
         self._sensors = Channels.from_dict(self._map["sensors"])
         self._actuators = Channels.from_dict(self._map["actuators"])
-        self._buffers = {buffer.name: buffer for buffer in board.shipment.kernel.stored()}
 
     def whole(self, idle_cycles: int) -> None:
         """Run whole periods through an episode's end, and then put both levels on every pin."""
@@ -87,20 +104,14 @@ class LoopCheck:
 
     def _predict(self, levels: Words, first: bool) -> Prediction:
         model = self._board.model
-        kernel, shift = model.kernel, self._map["sensors"]["shift_bits"]
-        model.raw(self._buffers[converters.SENSOR_LEVELS])[0] = levels << shift
-        model.raw(self._buffers[converters.SENSED])[0] = kernel.format.to_words(1)
+        kernel = model.kernel
+        give_levels(model, self._map, levels)
         if first:
             model.raw(kernel.action)[0] = kernel.format.to_words(kernel.rest_action)
         return self._board.predict(Sample(np.zeros(len(levels)), 0.0, Flag.FIRST * first))
 
     def _answer(self) -> tuple[list[int], int]:
-        """Return the model's levels, and its ``past_limits``."""
-        levels, past = (
-            self._board.model.raw(self._buffers[name])[0]
-            for name in (converters.ACTUATOR_LEVELS, converters.PAST_LIMITS)
-        )
-        return (levels >> self._map["actuators"]["shift_bits"]).tolist(), int(past[0] != 0)
+        return answered_levels(self._board.model, self._map)
 
     def _wait(self, output: str, more_cycles: int = 0, **inputs: int) -> dict[str, int]:
         cycles = more_cycles + self._board.driver.timeout_cycles + 4 * len(self._sensors.low)

@@ -1,5 +1,6 @@
 """A verification run written down, so that ``PREFIX_tb.v`` can repeat it with no Python."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
@@ -38,7 +39,7 @@ class Command(IntEnum):
     END = 7
 
 
-class _Tape:
+class Tape:
     """A bus that writes down what the driver does. It answers as idle hardware would."""
 
     def __init__(self, shipment: Shipment, built_in: bool) -> None:
@@ -48,8 +49,8 @@ class _Tape:
         self._status, bits = registers["status"], registers["control"]["bits"]
         control = (1 << bits["stream"] | shipment.image["frozen"] << bits["freeze"]) * built_in
         first = {key: shipment.map[key] for key in ("identity", "build")} | {"control": control}
-        self._words = {registers[name]["address"]: word for name, word in first.items()}
-        for address, word in self._words.items():
+        self.words = {registers[name]["address"]: word for name, word in first.items()}
+        for address, word in self.words.items():
             self.add(Command.READ, address, [word])
 
     def add(self, command: Command, argument: int = 0, words: ArrayLike = ()) -> None:
@@ -59,10 +60,10 @@ class _Tape:
     def read(self, address: int, count: int) -> Sequence[int]:
         if address == self._status["address"]:
             return [1 << self._status["bits"]["done"]]
-        return [self._words.get(address + WORD_BYTES * at, 0) for at in range(count)]
+        return [self.words.get(address + WORD_BYTES * at, 0) for at in range(count)]
 
     def write(self, address: int, words: Sequence[int]) -> None:
-        self._words[address] = words[0]
+        self.words.update(zip(itertools.count(address, WORD_BYTES), words))
         self.add(self.writes_as, address, words)
 
     def wait_irq(self, timeout_cycles: int) -> bool:
@@ -77,7 +78,7 @@ class _Recorder(Scoreboard):
     """Writes down what a scoreboard would compare."""
 
     def __init__(self, shipment: Shipment, built_in: bool) -> None:
-        self.tape = _Tape(shipment, built_in)
+        self.tape = Tape(shipment, built_in)
         super().__init__(shipment, self.tape, built_in=built_in)
 
     def compare(self, pairs: object) -> None:
