@@ -55,7 +55,7 @@ async def loop_sensors_enable_and_freeze_may_change_in_any_cycle(h):
     events = (stop, lambda: control(True), lambda: h.peek(h.words_of("weight")[0]))
     async with lenient.watch(dut):
         await h.reset()
-        for event, delay in product(events, range(9)):
+        for event, delay in product(events, range(3, 12)):
             await control(False)
             await stop()
             h.allow(2 * period_cycles)
