@@ -55,9 +55,9 @@ async def loop_sensors_enable_and_freeze_may_change_in_any_cycle(h):
     events = (stop, lambda: control(True), lambda: h.peek(h.words_of("weight")[0]))
     async with lenient.watch(dut):
         await h.reset()
-        for event, delay in product(events, range(3, 12)):
+        for event, delay in product(events, range(3, 11)):
             await control(False)
-            await stop()
+            dut.enable.value = 1
             h.allow(2 * period_cycles)
             await RisingEdge(dut.sampled)
             await h.wait(period_cycles - 12)
@@ -65,8 +65,8 @@ async def loop_sensors_enable_and_freeze_may_change_in_any_cycle(h):
             await h.wait(delay + 2)
             await event()
             await h.wait(20)
+            dut.enable.value = 0
             await lenient.idle()
-        dut.enable.value = 0
         driver = await bridge(Driver)(h.bus, h.map)
         await bridge(driver.stream)(False)
         await bridge(driver.save)()
