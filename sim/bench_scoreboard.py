@@ -65,7 +65,9 @@ async def loop_sensors_enable_and_freeze_may_change_in_any_cycle(h):
             await h.wait(delay + 2)
             await event()
             await h.wait(20)
+            await lenient.idle()
             dut.enable.value = 0
+            await h.wait(10)
             await lenient.idle()
         driver = await bridge(Driver)(h.bus, h.map)
         await bridge(driver.stream)(False)
