@@ -1,24 +1,26 @@
-// Clocks a Verilated board for sim/serial_board.py, with one level of each line for each cycle.
+// Clocks a Verilated board for sim/serial_board.py: a byte in is a cycle's rx, a byte out its tx.
 
-#include <cstddef>
-#include <cstdint>
+#include <unistd.h>
+
+#include <cstdio>
 
 #include "Vboard.h"
 
 double sc_time_stamp() { return 0; }
 
-extern "C" {
-
-Vboard *create() { return new Vboard(new VerilatedContext); }
-
-void run(Vboard *board, const uint8_t *rx, uint8_t *tx, size_t cycles) {
-    for (size_t at = 0; at < cycles; at++) {
-        board->rx = rx[at];
-        board->clk = 0;
-        board->eval();
-        board->clk = 1;
-        board->eval();
-        tx[at] = board->tx;
+int main() {
+    Vboard board;
+    unsigned char levels[4096];
+    for (ssize_t cycles; (cycles = read(STDIN_FILENO, levels, sizeof levels)) > 0;) {
+        for (ssize_t at = 0; at < cycles; at++) {
+            board.rx = levels[at];
+            board.clk = 0;
+            board.eval();
+            board.clk = 1;
+            board.eval();
+            levels[at] = board.tx;
+        }
+        fwrite(levels, 1, cycles, stdout);
+        fflush(stdout);
     }
-}
 }

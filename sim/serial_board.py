@@ -1,10 +1,11 @@
 """A simulated board behind a pseudo-terminal. Its time passes only while the line is in use."""
 
-import ctypes
 import os
 import select
+import subprocess
 import threading
 import tty
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from accel.support.yowasp import run_yowasp
 # Longer than the bridge takes to begin a reply, and than any gap within one.
 QUIET_BITS = 30
 POWER_UP_CYCLES = 1200
+# What any pipe holds, so that neither side waits for the other to read.
+PIPE_BYTES = 4096
 
 
 def levels_of(data, bit_cycles):
@@ -40,27 +43,30 @@ def bytes_in(levels, bit_cycles):
     return bytes(data), levels[:0]
 
 
+@contextmanager
 def verilated(sources, top):
-    """Return a function that clocks a fresh ``top``: from the levels of rx to those of tx."""
+    """Yield a function that clocks a fresh ``top``: from the levels of rx to those of tx."""
     verilator = require_tool("verilator")
     command = [verilator.program("verilator"), "--cc", "--exe", "--build", "-O3", "-Wno-fatal"]
     command += ["-Wno-lint", "-Wno-style", "--prefix", "Vboard", "--top-module", top, "--Mdir", "."]
-    command += ["-CFLAGS", "-fPIC", "-LDFLAGS", "-shared", "-o", "board.so", *sources, "shim.cc"]
+    command += ["-o", "board", *sources, "shim.cc"]
     inputs = sources | {"shim.cc": Path(__file__).with_name("board_shim.cc").read_text()}
 
     def build(folder):
         run_build_step("Verilator", command, folder, verilator.environment())
 
-    shim = ctypes.CDLL(str(cached_build("Verilating", inputs, command, build, "board.so")))
-    shim.create.restype = ctypes.c_void_p
-    board = ctypes.c_void_p(shim.create())
+    program = cached_build("Verilating", inputs, command, build, "board")
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as board:
 
-    def run(rx):
-        rx, tx = np.ascontiguousarray(rx, np.uint8), np.empty(len(rx), np.uint8)
-        shim.run(board, rx.ctypes, tx.ctypes, ctypes.c_size_t(len(rx)))
-        return tx
+        def run(rx):
+            tx = b""
+            for start in range(0, len(rx), PIPE_BYTES):
+                count = board.stdin.write(rx[start:][:PIPE_BYTES].astype(np.uint8).tobytes())
+                board.stdin.flush()
+                tx += board.stdout.read(count)
+            return np.frombuffer(tx, np.uint8)
 
-    return run
+        yield run
 
 
 def ice40_netlist(logs, folder):

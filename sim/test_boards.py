@@ -1,6 +1,7 @@
 """Whole boards in Verilator, behind a pseudo-terminal; and the real tools' bitstreams."""
 
 import json
+from contextlib import contextmanager
 from itertools import count
 
 import numpy as np
@@ -11,6 +12,7 @@ from accel.flows.bundle.driver import Driver, LinkError, SerialBus
 from accel.flows.bundle.target import Target
 from accel.flows.synthesis.boards import BOARDS, BoardTop
 from accel.support.tools import find_tool
+from sim.faults import SIGN_FAULT, planted
 from sim.serial_board import SerialBoard, ice40_netlist, verilated
 from tests.bundles import ADAPT, read, tiny
 from tests.loops import tiny_loop
@@ -22,11 +24,13 @@ pytestmark = [
 SMALL = {"hardware.lanes": 1, "interface.standalone": True}
 
 
+@contextmanager
 def simulated(design, folder, board="icebreaker", edit=lambda verilog: verilog):
     bundle = accel.generate(design, folder)
     top = BoardTop(BOARDS[board], Target.of(design).build)
     sources = {"top.v": edit(bundle.verilog.read_text()), "board.v": top.files["accel_board.v"]}
-    return SerialBoard(verilated(sources, top.name), top.bit_cycles)
+    with verilated(sources, top.name) as run, SerialBoard(run, top.bit_cycles) as running:
+        yield running
 
 
 @pytest.mark.parametrize("board", BOARDS)
@@ -64,11 +68,7 @@ def test_another_designs_board_is_a_difference(tmp_path):
 
 
 def test_a_fault_in_the_hardware_is_found(tmp_path):
-    def plant(verilog):
-        assert " << 13" in verilog or "<< 4'd13" in verilog or "13'" in verilog
-        return verilog
-
-    with simulated(tiny(), tmp_path, edit=plant) as running:
+    with simulated(tiny(), tmp_path, edit=lambda text: planted(text, *SIGN_FAULT)) as running:
         result = accel.verify(tmp_path, port=running.url)
     assert result.failure.hardware != result.failure.model
 
@@ -137,8 +137,8 @@ def test_the_icebreakers_netlist_verifies(tmp_path):
     design = tiny(ADAPT | SMALL)
     result = accel.synth(design, board="icebreaker", output=tmp_path / "ip")
     assert result.bitstream and result.fmax_mhz > result.clock_mhz == 12
-    run = verilated(ice40_netlist(result.logs, tmp_path), "accel_board")
-    with SerialBoard(run, 12) as running:
+    netlist = ice40_netlist(result.logs, tmp_path)
+    with verilated(netlist, "accel_board") as run, SerialBoard(run, 12) as running:
         verdict = accel.verify(tmp_path / "ip", port=running.url, steps=6)
     assert verdict.passed and "built-in image" not in str(verdict), verdict
 
