@@ -41,7 +41,7 @@ def test_a_bundle_verifies_on_its_board(board, tmp_path):
 
 
 def test_a_fresh_board_is_checked_as_built_and_a_used_one_keeps_what_it_learnt(tmp_path):
-    with simulated(tiny_loop(SMALL | {"budget.period_us": 500.0}), tmp_path) as running:
+    with simulated(tiny_loop(SMALL), tmp_path, "ulx3s-85f") as running:
         fresh = accel.verify(tmp_path, port=running.url, steps=5)
         with SerialBus(running.url) as bus:
             driver = Driver(bus, read(tmp_path, "map"))
