@@ -49,6 +49,7 @@ class ModelLoop:
         self.model, self.map = shipment.model(), shipment.map["converters"]
         self.sensors = Channels.from_dict(self.map["sensors"])
         self.actuators = Channels.from_dict(self.map["actuators"])
+        self.frozen = Flag.FROZEN * shipment.image["frozen"]
         self.buffers = {each.name: each for each in shipment.kernel.buffers}
 
     def raw(self, name):
@@ -57,5 +58,5 @@ class ModelLoop:
     def step(self, levels, first=False):
         """Return the actuators' levels."""
         give_levels(self.model, self.map, levels)
-        self.model.step(np.zeros(len(levels)), 0.0, Flag.FIRST * first)
+        self.model.step(np.zeros(len(levels)), 0.0, Flag.FIRST * first | self.frozen)
         return np.array(answered_levels(self.model, self.map)[0])
