@@ -133,11 +133,12 @@ def linear_model(tmp_path):
     return cart("", {"plant": plant, "network.states": 3} | scales)
 
 
-@pytest.mark.parametrize("kind", ["maglev", "coupled", "penalty", "before_step", "model"])
+@pytest.mark.parametrize("kind", ["maglev", "narrow", "coupled", "penalty", "before_step", "model"])
 def test_the_chip_earns_what_the_plant_gives(kind, tmp_path):
     sensors = {"interface.converters.sensor_bits": 20}
     designs = {
         "maglev": lambda: maglev(WIDE),
+        "narrow": lambda: maglev(WIDE | {"hardware.operand_bits": 18}),
         "model": lambda: linear_model(tmp_path),
         "before_step": lambda: load_design(
             "ball-beam",
@@ -203,7 +204,8 @@ def test_counts_mean_what_their_ranges_say(data):
     def draw(least, most):
         return data.draw(st.floats(least, most))
 
-    word_bits, frac_bits = data.draw(st.sampled_from([(16, 12), (18, 13), (24, 18), (14, 12)]))
+    formats = [(16, 12, 16), (18, 13, 18), (24, 18, 24), (14, 12, 14), (24, 18, 18)]
+    word_bits, frac_bits, operand_bits = data.draw(st.sampled_from(formats))
     scale, offset, span = 10 ** draw(-4, 4), draw(-0.4, 0.4), 10 ** draw(-0.5, 2.5)
     sign, ends = data.draw(st.sampled_from([1, -1])), [draw(-3, -0.2), draw(0.3, 3)]
     converters = {
@@ -215,17 +217,20 @@ def test_counts_mean_what_their_ranges_say(data):
         "actuator_bits": data.draw(st.integers(4, word_bits - 6)),
     }
     keys = {"hardware.word_bits": word_bits, "hardware.frac_bits": frac_bits, "actuator": {}}
+    keys |= {"hardware.operand_bits": operand_bits}
     keys |= {"plant.state_scale": scale, "plant.state_offset": offset * span * scale}
     keys |= {"interface.converters": converters, "interface.reward": {}, "actuator.high": 0.4}
     target = Target.of(tiny_loop(keys | SEMI))
     chip, format = ModelLoop(target.shipment()), target.program.kernel.format
+    # What a narrow factor may lose, as a share of itself.
+    lost = 2.0 ** (format.dropped_bits + 1 - operand_bits) * bool(format.dropped_bits)
     for wanted in np.random.default_rng(0).uniform(-1.5, 1.5, (20, 2)):
         levels = chip.sensors.nearest_levels((wanted + offset * span) * scale)
         action = chip.actuators.values(chip.step(levels))
         state = chip.sensors.values(levels) / scale - offset * span
         state = np.clip(state, -format.limit, format.limit)
         assert chip.model.read(chip.model.kernel.state)[0] == pytest.approx(
-            state, abs=4 * format.lsb * max(1, np.abs(state).max())
+            state, abs=4 * format.lsb * max(1, np.abs(state).max()), rel=2 * lost
         )
         applied, count = (
             chip.model.read(chip.model.kernel.action).item(),
@@ -233,7 +238,21 @@ def test_counts_mean_what_their_ranges_say(data):
         )
         assert -1 - 1e-6 <= action <= 0.4 + 1e-6
         limited = applied > 0.4 - count or applied < count - 1
-        assert abs(action - np.clip(applied, *ends)) <= count * (1 if limited else 0.55)
+        assert abs(action - np.clip(applied, *ends)) <= count * (
+            1 if limited else 0.55
+        ) + lost * abs(applied)
+
+
+@pytest.mark.parametrize("bits", [12, 16, 20])
+def test_narrow_operands_lose_no_count_near_the_operating_point(bits):
+    keys = WIDE | {"hardware.operand_bits": 18, "interface.converters.sensor_bits": bits}
+    target = Target.of(maglev(keys))
+    chip = ModelLoop(target.shipment())
+    for offset in range(-40, 40, 3):
+        chip.step(levels := chip.sensors.nearest_levels([0, 0]) + offset)
+        wanted = chip.sensors.values(levels) / target.scaling.state_scale
+        state = chip.model.read(chip.model.kernel.state)[0]
+        assert state == pytest.approx(wanted, abs=2**-17, rel=2**-11)
 
 
 def test_a_discrete_action_leaves_as_the_position_of_its_choice():

@@ -59,6 +59,8 @@ class _Stage(Wrapper):
             levels,
             sensors.resolution / unit / scaling.state_scale,
             (sensors.low - scaling.state_offset) / scaling.state_scale,
+            # Mid-scale is a large factor, whose low bits a narrow multiplier would lose.
+            centred=self.format.dropped_bits > 0,
         )
         flags = self.map(self.scalars("episode_flags", 2), 0)
         self._flags = {Flag.FIRST: flags.part(0, 1), Flag.TERMINAL: flags.part(1)}
@@ -160,11 +162,22 @@ class _Stage(Wrapper):
             self.scalar_dot(result.part(at, 1), self._exact(f"{name}_row_{at}", row), values)
         self.map(result, result, 1, self._exact(f"{name}_offset", -rows @ target))
 
-    def _affine(self, result: View, x: View, gain: Floats, offset: Floats, name: str = "") -> View:
-        """``result = gain·x + offset``, also where a word holds neither the gain nor the offset."""
+    def _affine(
+        self,
+        result: View,
+        x: View,
+        gain: Floats,
+        offset: Floats,
+        name: str = "",
+        centred: bool = False,
+    ) -> View:
+        """``result = gain·x + offset``, also where a word holds neither the gain nor the offset.
+
+        ``centred`` first takes off the ``x`` that gives 0, so that errors shrink with the result.
+        """
         name, format = name or result.buffer.name, self.format
         most = format.limit - format.lsb
-        if np.abs([gain, offset]).max() > most:
+        if centred or np.abs([gain, offset]).max() > most:
             centre = self._words(f"{name}_centre", -offset / np.where(gain, gain, np.inf))
             x = self.map(result, centre, 1, x, subtract=True)
             offset = offset + gain * centre.buffer.initial
