@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -16,11 +17,15 @@ from markdown_it import MarkdownIt
 
 import accel
 from accel.cli import main
+from accel.design import with_settings
 from accel.flows.reporting.answers import answers
 from accel.flows.reporting.page import render
+from accel.flows.synthesis.chips import Resources
 from accel.flows.synthesis.flow import Synthesis
 from accel.flows.verification.result import Failure
+from accel.kernels import Role
 from accel.support.sheet import Sheet, one_line, shown
+from tests.bundles import released
 from tests.strategies import shape
 
 HOSTILE = r"=1+1 <script>alert(1)</script> a_b% $\frac$ |x| [a](b) & 日本"
@@ -60,12 +65,12 @@ def test_the_page_opens_with_the_answers_and_needs_no_other_file(report):
     page = Page(report.html.read_text(encoding="utf-8"))
     places = [page.text.index(answer.question) for answer in report.answers.values()]
     assert places == sorted(places) and places[-1] < page.text.index("schedules side by side")
-    assert page.tags.count("img") == 4
+    assert page.tags.count("img") == 5
     assert all(link.startswith("data:") for link in page.links)
     statuses = {key: answer.status for key, answer in report.answers.items()}
     assert [statuses[key] for key in ("period", "fits", "power", "verified")] == [
         "yes",
-        "not run",
+        "yes",
         "yes",
         "yes",
     ]
@@ -155,9 +160,76 @@ def test_bad_news_is_a_no(report):
     assert wrong.status == "no" and "step 2: J differs" in wrong.detail
 
 
+@pytest.mark.parametrize(("luts", "status"), [(70_000, "yes"), (80_000, "not run"), (99_000, "no")])
+def test_with_no_route_the_estimate_answers_unless_it_is_close(report, luts, status):
+    assert report.findings.estimate == accel.estimate(report.findings.design)
+    fits = answers(replace(report.findings, estimate=Resources(luts, 0, 0, 0)))["fits"]
+    assert fits.status == status and fits.detail.startswith("Estimated.")
+
+
+def test_no_buffer_is_named(report):
+    text = Page(report.html.read_text(encoding="utf-8")).text.partition("Origin")[0]
+    scratch = report.findings.cost.shipped.program.kernel.stored(Role.SCRATCH, Role.STATE)
+    names = [each.name for each in scratch if "_" in each.name]
+    assert len(names) > 20 and "critic weights" in text
+    assert [name for name in names if name in text or name.replace("_", " ") in text] == []
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    """A trained checkpoint, its design and its bundle, with the plant's file beside them."""
+    folder = tmp_path_factory.mktemp("shipped")
+    (folder / "motor.py").write_text("from accel.plants.builtin import DcMotor")
+    keys = {"steps": 1000, "round_steps": 600, "keep": "last"}
+    keys |= {"score_episodes": 2, "validation_episodes": 1, "score_steps": 40}
+    keys = {f"training.{key}": value for key, value in keys.items()} | {"hardware.lanes": 2}
+    design = accel.load_design("dc-motor", keys)
+    design = with_settings(design, {"plant.name": f"{folder}/motor.py:DcMotor"})
+    [run] = accel.train(design, [5], output=folder / "trained").runs
+    accel.generate(design, folder / "ip", checkpoint=run.checkpoint)
+    return folder, design, run
+
+
+def test_a_bundle_and_a_checkpoint_are_scored_as_they_were_trained(shipped, tmp_path):
+    folder, design, run = shipped
+    of_bundle = accel.report(folder / "ip", tmp_path / "bundle", seed=5, verify=False)
+    alone = accel.report(run.checkpoint, tmp_path / "alone", verify=False)
+    for found in (of_bundle.findings, alone.findings):
+        [scored] = found.learning.runs
+        for key in ("score", "shipped_score", "untrained_score", "baseline_score"):
+            assert getattr(scored, key) == getattr(run, key)
+        assert found.is_current and found.subject.design.deploy.mode == "adapt"
+        ours, classical = (found.trace[name].observations for name in ("as shipped", "classical"))
+        assert (ours[0] == classical[0]).all() and (ours[5] != classical[5]).any()
+    assert scored.curve == run.curve and alone.findings.cost.real["hoisted"].cycles > 0
+    assert of_bundle.findings.cost.shipped.cycles == accel.cost(design).shipped.cycles
+    assert str(folder) not in of_bundle.html.read_text(encoding="utf-8")
+
+
+def test_a_bundle_needs_no_plant_and_cannot_be_changed(shipped, tmp_path):
+    bundle = shutil.copytree(shipped[0] / "ip", tmp_path / "ip")
+    found = accel.report(bundle, tmp_path, verify=False, settings=["budget.period_us=0.01"])
+    assert "motor.py:DcMotor cannot be opened" in found.answers["learns"].detail
+    assert (found.answers["period"].status, found.answers["fits"].status) == ("no", "yes")
+    with pytest.raises(accel.AccelError, match=r"hardware\.lanes cannot be set"):
+        accel.report(bundle, tmp_path, settings=["hardware.lanes=4"])
+
+
+def test_a_bundle_of_an_earlier_release_keeps_its_own_time(tmp_path):
+    folder, _ = released("trained", tmp_path)
+    found = accel.report(folder, tmp_path / "page", train=False)
+    assert found.answers["verified"].status == "yes" and found.findings.verification.files
+    assert str(folder) not in found.html.read_text(encoding="utf-8")
+    cycles = json.loads(next(folder.glob("*_map.json")).read_text())["worst_step_cycles"]
+    assert f"is {cycles:,} cycles" in found.answers["period"].detail
+    assert "would build the bundle otherwise" in found.html.read_text(encoding="utf-8")
+
+
 def test_a_chip_with_no_dsp_blocks_is_reported(report):
     capacity = {"luts": 7680, "ffs": 7680, "dsps": 0, "brams": 32}
-    routed = replace(synthesis(), luts=3840, ffs=2000, dsps=0, brams=8, capacity=capacity)
+    routed = replace(
+        synthesis(target="ice40-hx8k"), luts=3840, ffs=2000, dsps=0, brams=8, capacity=capacity
+    )
     findings = replace(report.findings, synthesis=routed)
     assert answers(findings)["fits"].headline == "50% of the LUTs"
     assert "DSPs,0,0,0.0," in render(findings)["tables/resources.csv"]
@@ -171,7 +243,7 @@ def test_what_was_not_run_says_so_and_a_missed_budget_exits_1(tmp_path):
     )
     data = json.loads(found.stdout)
     statuses = [answer["status"] for answer in data["answers"].values()]
-    assert statuses == ["not run", "no", "not run", "no limit set", "not run"]
+    assert statuses == ["not run", "no", "yes", "no limit set", "not run"]
     assert found.exit_code == 1 and data["html"] == str(tmp_path / "report.html")
     text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
     for what in ("Training", "A real run", "Verification", "Synthesis", "Gate-level energy"):

@@ -1,17 +1,16 @@
 """``accel report``"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from accel.cli.common import Outcome, design_command, force_option
-
-if TYPE_CHECKING:
-    from accel.design import Design
+from accel.cli.common import Outcome, force_option, plain_command
 
 
-@design_command
+@plain_command
+@click.argument("design", metavar="[DESIGN|DIR|CHECKPOINT]", default="cartpole")
+@click.option("--checkpoint", type=Path, metavar="FILE", help="Describe these trained weights.")
 @click.option(
     "-o",
     "--output",
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 )
 @click.option("--seeds", default=4, show_default=True, help="Controllers to train.")
 @click.option("--seed", default=0, show_default=True, help="The first seed.")
-@click.option("--train/--no-train", default=True, help="Train, for the curves and a real run.")
+@click.option("--train/--no-train", default=True, help="Run the plant, for scores and a trace.")
 @click.option("--verify/--no-verify", default=True, help="Run the Verilog beside the model.")
 @click.option(
     "--sim",
@@ -35,8 +34,11 @@ if TYPE_CHECKING:
 @click.option("--synth", is_flag=True, help="Place and route too, which takes minutes.")
 @click.option("--library", type=Path, help="Also measure gate-level energy in this Liberty file.")
 @force_option
-def command(design: "Design", output: Path, **options: Any) -> Outcome:
-    """Write one page that says whether a design will do."""
+def command(design: str, output: Path, **options: Any) -> Outcome:
+    """Write one page that says whether a design will do.
+
+    Given a bundle's folder or a checkpoint, it describes that, and trains nothing.
+    """
     from accel.flows.reporting.run import report
 
     result = report(design, output, **options)

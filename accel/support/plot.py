@@ -1,9 +1,11 @@
 """One look for every plot, and SVG that is the same each time."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable
-from textwrap import fill
+from html import escape
+from textwrap import wrap
 from typing import Any
 
 from matplotlib import rc_context
@@ -32,7 +34,9 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "accel",
     "text.parse_math": False,
 }
-_FOOTNOTE_LETTERS_PER_INCH = 21
+_FOOTNOTE_LETTER_POINTS, _FOOTNOTE_LINE_POINTS = 3.5, 7.5
+_FOOTNOTE_STYLE = 'font-size="6" fill="#555" font-family="DejaVu Sans, Verdana, sans-serif"'
+_SIZE = re.compile(r'width="([\d.]+)pt" height="([\d.]+)pt" viewBox="[^"]*"')
 
 
 def short_number(value: float, _position: object = None) -> str:
@@ -50,10 +54,24 @@ def draw_svg(
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=size_inches, layout="constrained")
         draw(figure)
-        if footnote:
-            lines = fill(one_line(footnote), int(size_inches[0] * _FOOTNOTE_LETTERS_PER_INCH))
-            figure.text(0.01, -0.01, lines, fontsize=6, color="#555555", va="top")
-        figure.savefig(
-            output, format="svg", metadata={"Date": None}, bbox_inches="tight" if footnote else None
+        figure.savefig(output, format="svg", metadata={"Date": None})
+    return with_footnote(output.getvalue(), footnote) if footnote else output.getvalue()
+
+
+def with_footnote(svg: str, footnote: str) -> str:
+    """Return a drawing made taller by a note. Drawing it again would take as long as the first."""
+    size = _SIZE.search(svg)
+    assert size
+    width, height = float(size[1]), float(size[2])
+    lines = wrap(one_line(footnote), int(width / _FOOTNOTE_LETTER_POINTS))
+    tall = height + _FOOTNOTE_LINE_POINTS * (len(lines) + 0.5)
+    note = (
+        f'<rect y="{height - 1:g}" width="{width:g}" height="{tall - height + 1:g}" fill="#fff"/>\n'
+    )
+    for number, line in enumerate(lines, 1):
+        note += (
+            f'<text x="4" y="{height + number * _FOOTNOTE_LINE_POINTS:g}" {_FOOTNOTE_STYLE}>'
+            f"{escape(line)}</text>\n"
         )
-    return output.getvalue()
+    resized = f'width="{width:g}pt" height="{tall:g}pt" viewBox="0 0 {width:g} {tall:g}"'
+    return svg.replace(size[0], resized, 1).rpartition("</svg>")[0] + note + "</svg>\n"

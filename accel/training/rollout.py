@@ -92,11 +92,12 @@ class Rollout:
         frozen: bool,
         timeless: bool,
         watched: Sequence[View] = (),
+        policy: Policy | None = None,
     ) -> Callable[[int], Recording]:
         """Return a function that runs on for so many plant steps, at most ``RECORD_STEPS``.
 
         If ``timeless``, only a termination or a runaway starts a new episode. The ``watched``
-        scalars are recorded too.
+        scalars are recorded too. A ``policy`` acts as in ``evaluate``.
         """
         cap = self.length.cap
         rules = (
@@ -110,9 +111,10 @@ class Rollout:
             2 * RECORD_STEPS,
         )
         runner, log = Runner(self.plant, seed, port, model.arrays), np.zeros(1, EPISODE)
+        limited = policy and self._limited(policy)
 
         def run(steps: int) -> Recording:
-            runner.run(_plan(model, frozen, steps, steps, 0, rested=not timeless), log)
+            runner.run(_plan(model, frozen, steps, steps, 0, rested=not timeless), log, limited)
             return Recording.take(port)
 
         return run

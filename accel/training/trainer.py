@@ -1,7 +1,7 @@
 """``accel train``: many seeds of one design."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
@@ -65,14 +65,20 @@ def train(
             work = [_into(folder, job, resume=resume, force=force) for job in work]
         if resume and not any(job.resumed for job in work):
             raise AccelError(f"{output} holds no checkpoint of these seeds to resume")
-        began, total = time.perf_counter(), first.design.training.steps * len(work)
-        with progress(f"training {first.design.name}", total) as advance:
-            runs = run_jobs(work, jobs, advance)
+        return run_training(work, jobs)
+
+
+def run_training(work: Sequence[Job], jobs: int | None = None) -> Training:
+    """Run ``work``, which is one design's, each with its own seed."""
+    first = work[0]
+    began, total = time.perf_counter(), first.design.training.steps * len(work)
+    with progress(f"training {first.design.name}", total) as advance:
+        runs = run_jobs(work, jobs, advance)
     teacher = teacher_of(first.design, first.scaling, first.controller)
     steps = total - sum(job.resumed.steps for job in work if job.resumed)
     return Training(
         first.design,
-        floating,
+        first.floating,
         runs,
         steps / (time.perf_counter() - began),
         repeatable=first.survey.identity.behaviour is not None,

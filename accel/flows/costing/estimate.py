@@ -58,7 +58,11 @@ class Cost:
     @cached_property
     def real(self) -> dict[str, StepCost]:
         """The mean step of each of ``runs``."""
-        steps = ((name, self.schedules[name], run) for name, run in self.runs.items())
+        algorithm, learning = algorithm_of(self.design), self.schedules
+        if self.runs and self.design.deploy.mode == "adapt" and algorithm.has_task:
+            # Training runs without the supervisor, whatever ships.
+            learning = cost(algorithm.in_mode("learn").design).schedules
+        steps = ((name, learning[name], run) for name, run in self.runs.items())
         return {
             name: step.along(whole_path(step.program, run.path, run.steps), run.steps)
             for name, step, run in steps

@@ -9,6 +9,7 @@ from accel.flows.costing.estimate import Cost
 from accel.flows.costing.formulas import iteration_formulas
 from accel.flows.costing.profile import CYCLE_USES
 from accel.flows.costing.step import StepCost
+from accel.isa.counters import TABLE_COUNTERS
 from accel.isa.machine import Machine
 from accel.support.sheet import Entry, Sheet, one_line, shown, wrapped
 
@@ -33,7 +34,7 @@ def cost_answer(cost: Cost) -> str:
     else:
         whose = "budget" if cost.design.budget.period_us else "plant"
         pace = f"at the {whose}'s period of {shown(own_us)} µs"
-    notes = (
+    notes = f"A gain is {cost.baseline}'s figure, divided by the other's. " * bool(cost.gains) + (
         f"Power: {shown(power.total_mw)} mW, of which {shown(power.static_mw)} is leakage, with "
         f"worst-case steps {pace}. Operations and cycles are counted. Energy and power are "
         f"estimates for an ASIC ({cost.table.label}), not an FPGA's."
@@ -46,6 +47,7 @@ def answer_sheets(cost: Cost) -> dict[str, Sheet]:
     """Return the main figures: of each variant, of the chip that ships, and of a real run."""
     machine, clock_mhz = cost.worst.program.machine, cost.design.budget.clock_mhz
     title = f"One worst-case step on {machine_title(machine)}, at {clock_mhz:g} MHz"
+    title += ", with the supervisor" * (cost.design.deploy.mode == "adapt")
     sheets = {"ratios": _with_gains(title, cost.schedules, _MAIN)}
     if cost.supervised:
         title = f"As shipped, {cost.variant} under the supervisor"
@@ -56,7 +58,7 @@ def answer_sheets(cost: Cost) -> dict[str, Sheet]:
 
 
 def machine_title(machine: Machine) -> str:
-    return f"{machine.lanes} lane{'s' * (machine.lanes > 1)} of {machine.format}"
+    return f"{machine.lanes} lane{'s' * (machine.lanes > 1)} of {machine.format.label}"
 
 
 def cost_sheets(cost: Cost) -> dict[str, Sheet]:
@@ -114,7 +116,7 @@ def _run_title(cost: Cost) -> str:
 
 def _with_gains(title: str, steps: Steps, labels: Mapping[str, str], gains: bool = True) -> Sheet:
     (first, baseline), *others = steps.items()
-    ratios = {f"{name} gains, ×": step.gains_over(baseline) for name, step in others if gains}
+    ratios = {f"{name} gain": step.gains_over(baseline) for name, step in others if gains}
     figures = [step.main_figures for step in steps.values()]
     rows: list[list[Entry]] = [
         [
@@ -144,6 +146,7 @@ def _summary(step: StepCost) -> dict[str, float]:
         "weight writes": counts["weight_writes"],
         "other reads": sum(counts[f"{memory}_reads"] for memory in _MEMORIES),
         "other writes": sum(counts[f"{memory}_writes"] for memory in _MEMORIES),
+        **{key.replace("_", " "): counts[key] for key in TABLE_COUNTERS if key in counts},
         "cycles": step.cycles,
         "action latency, cycles": counts["action_latency_cycles"],
         "time, µs": step.time_us,

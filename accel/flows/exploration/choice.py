@@ -9,7 +9,7 @@ from accel.design import Design, with_settings
 from accel.flows.costing import cost
 from accel.flows.exploration.points import Point
 from accel.flows.synthesis.chips import find_chip, shares, shortages
-from accel.flows.synthesis.estimate import TOLERANCE
+from accel.flows.synthesis.estimate import estimate_bounds
 from accel.support.errors import AccelError
 from accel.training.verdict import Verdict
 
@@ -122,13 +122,8 @@ def _shares(point: Point) -> dict[str, float]:
 
 def _may_fit(point: Point) -> bool:
     """Tell whether all that ``point`` misses is the chip, by less than the estimate may be off."""
-    least = {
-        key: math.floor(getattr(point.resources, key) / (1 + TOLERANCE)) for key in ("luts", "ffs")
-    }
-    chip = find_chip(point.design.budget.target)
-    return set(point.missed) == {"target"} and not shortages(
-        chip, point.resources._replace(**least)
-    )
+    chip, (least, _) = find_chip(point.design.budget.target), estimate_bounds(point.resources)
+    return set(point.missed) == {"target"} and not shortages(chip, least)
 
 
 def _too_slow(point: Point, routed: Finalist) -> bool:

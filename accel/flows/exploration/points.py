@@ -54,7 +54,7 @@ class Point:
             index=index,
             settings=settings,
             design=design,
-            format=str(step.program.machine.format),
+            format=step.program.machine.format.label,
             **counts,
             time_us=step.time_us,
             resources=resources,

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from accel.design.period import period_us
 from accel.flows.reporting.findings import Findings, NotRun
+from accel.flows.synthesis.chips import shares, shortages
+from accel.flows.synthesis.estimate import estimate_bounds
 from accel.flows.synthesis.flow import Synthesis
 from accel.support.sheet import shown
 from accel.training.verdict import Verdict
@@ -48,7 +51,10 @@ def _not_run(question: str, finding: NotRun) -> Answer:
 
 
 def _learns(findings: Findings) -> Answer:
-    question, result = "Does it learn?", findings.learning
+    question, result = (
+        "Has it learnt?" if findings.subject.weights else "Does it learn?",
+        findings.learning,
+    )
     if isinstance(result, NotRun):
         return _not_run(question, result)
     met, verdict = result.verdict == Verdict.MEETS, str(result.verdict).capitalize()
@@ -58,10 +64,12 @@ def _learns(findings: Findings) -> Answer:
 
 
 def _meets_period(findings: Findings) -> Answer:
-    budget, step, synthesis = findings.design.budget, findings.cost.shipped, findings.synthesis
+    design, step, synthesis = findings.subject.design, findings.cost.shipped, findings.synthesis
+    budget, every_us, shipment = design.budget, period_us(design), findings.subject.shipment
+    cycles = shipment.map["worst_step_cycles"] if shipment else step.cycles
     fmax_mhz = synthesis.fmax_mhz if isinstance(synthesis, Synthesis) else None
     clock_mhz = min(budget.clock_mhz, fmax_mhz or budget.clock_mhz)
-    time_us = step.cycles / clock_mhz
+    time_us = cycles / clock_mhz
     if fmax_mhz is None:
         clock = "No route has confirmed that clock."
     elif fmax_mhz < budget.clock_mhz:
@@ -70,30 +78,44 @@ def _meets_period(findings: Findings) -> Answer:
         clock = f"The route reaches {fmax_mhz:g} MHz."
     clock_missed = clock_mhz < budget.clock_mhz and "clock_mhz" in budget.model_fields_set
     period = " Set budget.period_us to check it."
-    if budget.period_us:
-        period = f" The period is {shown(budget.period_us)} µs."
-    late = time_us > (budget.period_us or time_us)
+    if every_us:
+        whose = "The" if budget.period_us else "The plant's"
+        period = f" {whose} period is {shown(every_us)} µs."
+    late = time_us > (every_us or time_us)
+    latency_us = step.counts["action_latency_cycles"] / clock_mhz
+    action = f" The action is out after {shown(latency_us)} µs." * findings.is_current
     return Answer(
         "Does it meet the period?",
-        _status(not (late or clock_missed)) if budget.period_us or clock_missed else "no limit set",
+        _status(not (late or clock_missed)) if every_us or clock_missed else "no limit set",
         f"{shown(time_us)} µs a step",
-        f"The worst case is {shown(step.cycles)} cycles at {clock_mhz:g} MHz. {clock} The action "
-        f"is out after {shown(step.counts['action_latency_cycles'] / clock_mhz)} µs." + period,
+        f"The worst case is {shown(cycles)} cycles at {clock_mhz:g} MHz. {clock}{action}{period}",
     )
 
 
 def _fits(findings: Findings) -> Answer:
-    question, result = "Does it fit?", findings.synthesis
-    if isinstance(result, NotRun):
+    question, result, needs = "Does it fit?", findings.synthesis, findings.resources
+    if needs is None:
+        assert isinstance(result, NotRun)
         return _not_run(question, result)
-    used = {key: getattr(result, key) for key in RESOURCES}
-    fullest = max(used, key=result.shares.__getitem__)
+    chip, used = findings.chip, needs._asdict()
+    taken = shares(used, chip.capacity._asdict())
+    fullest = max(used, key=taken.__getitem__)
+    headline = f"{taken[fullest]:.0%} of the {RESOURCES[fullest]}"
+    detail = (
+        f"On an {chip.name}: {', '.join(f'{n:,} {RESOURCES[key]}' for key, n in used.items())}."
+    )
+    if isinstance(result, Synthesis):
+        problems = "".join(f" Also, {problem}." for problem in result.problems if not result.fits)
+        return Answer(question, _status(result.fits), headline, detail + problems)
+    least, most = (shortages(chip, each) for each in estimate_bounds(needs))
+    status: Status = "no" if least else "not run" if most else "yes"
+    problems = "".join(f" It {problem}." for problem in least)
+    close = " That is too close to call." * (status == "not run")
     return Answer(
         question,
-        _status(result.fits),
-        f"{result.shares[fullest]:.0%} of the {RESOURCES[fullest]}",
-        f"On an {result.target}: {', '.join(f'{n:,} {RESOURCES[key]}' for key, n in used.items())}."
-        + "".join(f" Also, {problem}." for problem in result.problems if not result.fits),
+        status,
+        f"About {headline}",
+        f"Estimated. {detail}{problems}{close} {result.reason}",
     )
 
 

@@ -1,14 +1,20 @@
 """``accel.report``."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import accel
-from accel.design import Design, DesignSource, algorithm_of, as_design
+from accel.design import ControlDesign, DesignSource, algorithm_of
+from accel.design.load import Settings
+from accel.flows.costing import Cost
 from accel.flows.reporting.answers import Answer, answers
+from accel.flows.reporting.control import Trace, assess_control
 from accel.flows.reporting.findings import Findings, NotRun
 from accel.flows.reporting.page import PAGE, render
+from accel.flows.reporting.subject import Subject, find_subject
+from accel.flows.synthesis.chips import find_chip
+from accel.flows.synthesis.estimate import estimate_machine
 from accel.flows.synthesis.flow import cached_synthesis
 from accel.flows.verification.result import Verification
 from accel.flows.verification.simulators import Simulator, tool_for
@@ -16,8 +22,13 @@ from accel.support.errors import AccelError
 from accel.support.files import check_outputs, write_outputs
 from accel.support.progress import progress
 from accel.support.tools import find_tool
+from accel.training.activity import Activity
+from accel.training.results import Training
 from accel.training.trainer import seed_list
 from accel.training.verdict import Assessment
+
+# About a second's work for the model.
+_MOST_PRODUCTS = 4 * 10**9
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,8 @@ def report(
     design: DesignSource,
     folder: str | Path,
     *,
+    checkpoint: str | Path | None = None,
+    settings: Settings = (),
     seeds: int = 4,
     seed: int = 0,
     train: bool = True,
@@ -56,29 +69,36 @@ def report(
 ) -> Report:
     """Cost, train and verify ``design``, and write the page, tables and plots to ``folder``.
 
-    Training takes ``seeds`` seeds from ``seed`` on. Without ``synth``, an earlier synthesis of the
-    same hardware is shown if there is one. A Liberty ``library`` adds the gate-level energy.
+    ``design`` may be a bundle's folder or a checkpoint, or come with one; their weights are then
+    scored, and none are trained. ``settings`` change its keys. Training takes ``seeds`` seeds from
+    ``seed`` on. Without ``synth``, an earlier synthesis of the same hardware is shown, or else the
+    estimate. A Liberty ``library`` adds the gate-level energy.
     """
-    design, folder = as_design(design), Path(folder)
+    folder = Path(folder)
     if seeds < 1:
         raise AccelError(f"training needs at least 1 seed, not {seeds}")
     chosen = seed_list(range(seed, seed + seeds))
     check_outputs(folder, [PAGE], force=force)
-    # Every answer is about the one design that would ship.
-    fitted = algorithm_of(design).fit().design
+    subject = find_subject(design, settings, checkpoint)
     # The order finds bad input before the long runs.
-    earlier_synthesis = cached_synthesis(fitted)
+    design, chip = subject.design, find_chip(subject.design.budget.target, resources_only=True)
+    cost, earlier_synthesis = accel.cost(design), cached_synthesis(design)
     calibration = accel.calibrate(design, library, seed=seed) if library else None
+    learning, trace = (
+        _learn(subject, chosen) if train else (NotRun("Left out by --no-train."), None)
+    )
+    verification = _verify(subject, seed, sim) if verify else NotRun("Left out by --no-verify.")
+    synthesis = accel.synth(design, checkpoint=subject.checkpoint) if synth else earlier_synthesis
+    shipped = cost.shipped
     findings = Findings(
-        design=design,
+        subject=subject,
         seed=seed,
-        cost=accel.cost(fitted, run=train, seed=seed),
-        learning=_learn(fitted, chosen) if train else NotRun("Left out by --no-train."),
-        verification=_verify(algorithm_of(fitted).as_shipped(), seed, sim)
-        if verify
-        else NotRun("Left out by --no-verify."),
-        synthesis=(accel.synth(fitted) if synth else earlier_synthesis)
-        or NotRun(f"Pass --synth to place and route it on an {design.budget.target}."),
+        cost=replace(cost, runs=_real_runs(subject, cost, learning, seed)) if train else cost,
+        learning=learning,
+        trace=trace,
+        verification=verification,
+        synthesis=synthesis or NotRun("Pass --synth to place and route it."),
+        estimate=estimate_machine(shipped.design, shipped.program, chip) if chip.routes else None,
         calibration=calibration or NotRun("Pass --library with a Liberty file."),
     )
     with progress("Writing the report"):
@@ -87,15 +107,41 @@ def report(
     return Report(folder / PAGE, [folder / name for name in files], answers(findings), findings)
 
 
-def _learn(design: Design, seeds: list[int]) -> Assessment | NotRun:
-    algorithm = algorithm_of(design)
+def _learn(subject: Subject, seeds: list[int]) -> tuple[Assessment | NotRun, Trace | None]:
+    algorithm = algorithm_of(subject.design)
     if not algorithm.has_task:
-        return NotRun("The design names no plant to learn: set plant.name.")
-    return algorithm.assess(seeds)
+        return NotRun(
+            subject.no_plant or "The design names no plant to learn: set plant.name."
+        ), None
+    if isinstance(subject.design, ControlDesign):
+        return assess_control(subject, seeds)
+    return algorithm.assess(seeds), None
 
 
-def _verify(design: Design, seed: int, sim: Simulator) -> Verification | NotRun:
+def _real_runs(
+    subject: Subject, cost: Cost, learning: Assessment | NotRun, seed: int
+) -> dict[str, Activity]:
+    """Return the run that was trained anyway, and one of each other variant if that is quick."""
+    algorithm, known = algorithm_of(subject.design), {}
+    if isinstance(learning, Training):
+        if learning.runs[0].controller_steps:
+            known[cost.variant] = learning.runs[0].activity
+        products = sum(step.counts["mac"] for step in cost.schedules.values())
+        if products * learning.design.training.steps > _MOST_PRODUCTS:
+            return known
+    if subject.weights or subject.no_plant:
+        return known
+    return {
+        name: known.get(name) or algorithm_of(algorithm.as_variant(name)).activity(seed)
+        for name in cost.schedules
+    }
+
+
+def _verify(subject: Subject, seed: int, sim: Simulator) -> Verification | NotRun:
     tool = tool_for(sim)
     if not find_tool(tool):
         return NotRun(f"The simulator is missing: run accel doctor --fetch {tool}.")
-    return accel.verify(design, seed=seed, sim=sim)
+    shipped = subject.manifest or algorithm_of(subject.design).as_shipped()
+    result = accel.verify(shipped, seed=seed, sim=sim, checkpoint=subject.checkpoint)
+    # A bundle is named by its path, which has no place on a page that is handed on.
+    return replace(result, design=subject.design.name)

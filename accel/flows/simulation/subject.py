@@ -63,7 +63,7 @@ def find_subject(
 ) -> Subject:
     """Return the bundle that ``source`` names, or the chip that ``generate`` would make of it."""
     changed = dict(settings if isinstance(settings, Mapping) else map(split_setting, settings))
-    if manifest := _manifest(source, checkpoint):
+    if manifest := manifest_of(source, checkpoint):
         return _with_plant(_of_bundle(manifest, changed))
     design = controller_of(with_settings(as_design(source), changed)).design
     target = Target.of(design, seed, checkpoint=checkpoint)
@@ -72,7 +72,8 @@ def find_subject(
     return _with_plant(Subject(design, target.scaling, target.shipment(), target.mode))
 
 
-def _manifest(source: DesignSource, checkpoint: str | Path | None) -> Path | None:
+def manifest_of(source: DesignSource, checkpoint: str | Path | None) -> Path | None:
+    """Return the manifest of the one bundle that ``source`` names; None if it is a design."""
     if isinstance(source, Design):
         return None
     path = Path(source)
@@ -109,11 +110,22 @@ def _of_bundle(manifest: Path, settings: dict[str, Any]) -> Subject:
     plant = controller_of(build_design(values, settings, origin, Path())).design.plant
     if plant.name is None:
         raise AccelError(f"the bundle {origin} names no plant; give one with --set plant.name=...")
-    if missing := [key for key, value in plant.options.items() if _is_withheld(value)]:
-        flags = " ".join(f"--set plant.options.{key}=..." for key in missing)
+    if flags := withheld_flags(plant.options):
         raise AccelError(f"a bundle withholds options that are text, so {origin} needs {flags}")
     design = controller_of(build_design(values, (), origin, _home(plant.name, manifest))).design
     return Subject(design, bundle.scaling, bundle.shipment, bundle.mode)
+
+
+def withheld_flags(options: Mapping[str, Any]) -> str:
+    """Return the ``--set`` for each of a plant's options that a shared file lacks."""
+    missing = [key for key, value in options.items() if _is_withheld(value)]
+    return " ".join(f"--set plant.options.{key}=..." for key in missing)
+
+
+def homes_of(file: Path) -> list[Path]:
+    """Return the folders in which to look for what a manifest or a checkpoint names."""
+    own = file.resolve().parent
+    return list(dict.fromkeys([Path.cwd(), own.parent, own]))
 
 
 def _is_withheld(option: Any) -> bool:
@@ -124,8 +136,7 @@ def _is_withheld(option: Any) -> bool:
 
 def _home(plant: str, manifest: Path) -> Path:
     """Return the folder from which a bundle's plant is found."""
-    bundle = manifest.resolve().parent
-    folders = list(dict.fromkeys([Path.cwd(), bundle.parent, bundle]))
+    folders = homes_of(manifest)
     for folder in folders:
         if (file := named_file(plant, folder)) is None or file.is_file():
             return folder

@@ -87,6 +87,15 @@ def estimate_machine(design: Design, program: Program, chip: Chip) -> Resources:
     return Resources(luts, ffs, parts.dsps, parts.brams)
 
 
+def estimate_bounds(estimated: Resources) -> tuple[Resources, Resources]:
+    """Return the least and the most that synthesis may count."""
+    least, most = (
+        estimated._replace(luts=int(estimated.luts / share), ffs=int(estimated.ffs / share))
+        for share in (1 + TOLERANCE, 1 - TOLERANCE)
+    )
+    return least, most
+
+
 def count_parts(design: Design, program: Program, chip: Chip) -> Parts:
     """Map the multipliers and the memories of ``program``'s machine to ``chip``."""
     machine, states = program.machine, program.kernel.state.columns
