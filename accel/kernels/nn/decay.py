@@ -80,8 +80,9 @@ class Decay:
                 k.map(counter, 0)
             values = self._values
             increments = self._setting("increments", "decrement", [-v.decrement for v in values])
-            factors = self._setting("factors", "factor", [v.factor for v in values])
-            k.map(current, current, factors, increments)
+            # A multiplier may drop the low bits of a factor near 1, but never those of an addend.
+            losses = self._setting("losses", "factor", [1 - v.factor for v in values])
+            k.map(current, increments, 1, k.map(current, current, losses, current, subtract=True))
             floors = self._setting("floors", "floor", [min(v.floor, v.start) for v in values])
             k.clamp(current, current, floors, self._first)
 

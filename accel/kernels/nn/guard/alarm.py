@@ -52,9 +52,9 @@ class Alarm:
             logic.set(0, cost, excess)
         alarm = logic.setting("alarm_cost", max(self._watch.alarm_cost * self._unit, k.format.lsb))
         k.clamp(excess, k.map(excess, cost, 1, excess), 0, alarm)
-        # While it is awake the sum stays at the alarm, so that a quiet step has just this test.
-        k.map(excess, self.awake, alarm, excess)
-        return logic.unless(logic.difference("alarm_margin", alarm, excess))
+        margin = logic.difference("alarm_margin", alarm, excess)
+        # While it is awake no margin is left, so that a quiet step has just this test.
+        return logic.unless(k.map(margin, self.awake, self._largest, margin, subtract=True))
 
     def expect_usual(self) -> None:
         self._k.map(self._tolerated, self.usual)

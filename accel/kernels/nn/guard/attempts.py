@@ -64,7 +64,7 @@ class Attempts:
         k, logic, total = self._k, self._logic, self._total
         logic.count(self._timer, down=True)
         settled = logic.less("settled", self._timer, self._slot.part(0, 1))
-        k.map(total, k.map(total, cost, 1, total), settled)
+        k.map(total, cost, settled, total)
         with logic.when(logic.product("broken_off", broken_off, self.candidate)):
             logic.set(1, self.trying, self._second)
             logic.set(0, self._timer, self._pairs, self._tally)
@@ -78,6 +78,7 @@ class Attempts:
             k.map(self._own, self._total)
         with logic.when(self.other_side):
             k.map(self._other, self._total)
+        logic.set(0, self._total)
         logic.toggle(self.other_side)
         logic.toggle(self._second)
         with logic.unless(self._second):

@@ -38,6 +38,8 @@ class Guard:
         (self._held_back,) = logic.zeros("held_back")
         self.boldness = attempts.boldness
         """1 at first, and less after each attempt that fails."""
+        self.learns = attempts.learning
+        """1 in the steps that learn, else 0."""
 
     def screen(self, action: View) -> View:
         """Return what to send out for the actor's ``action``."""
@@ -53,7 +55,7 @@ class Guard:
 
     def learning(self) -> Scope:
         """Run the ``with`` block only in the steps that learn."""
-        return self._logic.when(self._attempts.learning)
+        return self._logic.when(self.learns)
 
     def review(self, reward: View) -> None:
         """Book the step's reward, and decide what the next step does."""
@@ -83,25 +85,18 @@ class Guard:
         trusted = self._trusted_actor.forward(k.scalars("trusted_action", wanted.columns))
         # With no reach, the action is the trusted one: on that side of a trial, outside the
         # envelope, and when frozen.
-        reach, most = (
-            k.scalars("reach_now"),
-            k.setting("reach", self._watch.reach, keys=["deploy.reach"]),
-        )
-        k.map(
-            reach,
-            logic.product("trusted_slot", attempts.trying, attempts.other_side),
-            most,
-            most,
-            subtract=True,
-        )
+        # Only flags are taken from each other, as a product may drop a larger factor's low bits.
+        trusted_slot = logic.product("trusted_slot", attempts.trying, attempts.other_side)
+        reach = logic.difference("reach_now", 1, trusted_slot)
         k.map(reach, reach, self._outside, reach, subtract=True)
+        k.map(reach, reach, k.setting("reach", self._watch.reach, keys=["deploy.reach"]))
         with k.when(Flag.FROZEN):
             logic.set(0, reach)
         logic.keep_near(wanted, trusted, reach)
         # A trial must be of the very actions that a promotion would bring.
         cut, held_back = logic.difference("cut_action", wanted, action), self._held_back
-        k.map(held_back, k.scalar_dot(held_back, cut, cut), attempts.trying)
-        k.map(held_back, held_back, attempts.other_side, held_back, subtract=True)
+        own_slot = logic.difference("own_slot", attempts.trying, trusted_slot)
+        k.map(held_back, k.scalar_dot(held_back, cut, cut), own_slot)
 
     def _check_envelope(self) -> None:
         k, state, count, lsb = self._k, self._state, self._state.columns, self._k.format.lsb
