@@ -21,14 +21,13 @@ VARIANTS = {
     "TD(0)": {},
     "Monte Carlo": {"prediction.method": "monte-carlo"},
     "momentum": {"prediction.optimizer": "momentum"},
-    "Adam, float": {"prediction.optimizer": "adam"},
+    "Adamax": {"prediction.optimizer": "adam"},
 }
 
 
 def errors(source, settings):
     design = load_design(source, settings)
-    floating = design.prediction.optimizer == "adam"
-    results = [accel.predict(design, seed=seed, floating=floating) for seed in SEEDS]
+    results = [accel.predict(design, seed=seed) for seed in SEEDS]
     largest = [result.max_error for result in results]
     untrained = np.median([result.untrained_max_error for result in results])
     return f"median {np.median(largest):.3f}  worst {max(largest):.3f}  untrained {untrained:.2f}"

@@ -12,6 +12,7 @@ from random import Random
 import numpy as np
 
 from golden.activations import ACTIVATIONS, Array
+from golden.optimisers import Adamax
 
 MOVES = {"right": (0, 1), "down": (1, 0), "left": (0, -1), "up": (-1, 0)}
 
@@ -89,6 +90,8 @@ class Settings:
     decay_every: int
     """Episodes between two multiplications of the rate by ``decay``; 0 for none."""
     decay: float
+    least_peak: float = 2**-14
+    """See ``Adamax``."""
 
 
 class Predictor:
@@ -100,8 +103,8 @@ class Predictor:
         self.weights, self.biases = [w.copy() for w in weights], [b.copy() for b in biases]
         self.parameters = self.weights + self.biases
         self.means = [np.zeros_like(each) for each in self.parameters]
-        self.squares = [np.zeros_like(each) for each in self.parameters]
-        self.episodes = self.updates = 0
+        self.adamax = [Adamax(each, settings.least_peak) for each in self.parameters]
+        self.episodes = 0
 
     def forward(self, x: Array) -> list[Array]:
         """Return ``x`` and each layer's output; the last is V."""
@@ -125,15 +128,11 @@ class Predictor:
 
     def update(self, x: Array, y: float) -> None:
         s = self.settings
-        self.updates += 1
         for k, g in enumerate(self.descent(x, y)):
             if s.optimizer == "momentum":
                 g = self.means[k] = s.momentum * self.means[k] + (1 - s.momentum) * g
             elif s.optimizer == "adam":
-                self.means[k] = 0.9 * self.means[k] + 0.1 * g
-                self.squares[k] = 0.999 * self.squares[k] + 0.001 * g * g
-                mean = self.means[k] / (1 - 0.9**self.updates)
-                g = mean / (np.sqrt(self.squares[k] / (1 - 0.999**self.updates)) + 1e-8)
+                g = self.adamax[k].direction(g)
             self.parameters[k] += self.rate * g
 
     def learn(self, episode: Episode) -> None:

@@ -23,14 +23,17 @@ def test_each_approximator_is_bit_and_cycle_exact(name, method):
     check(APPROXIMATORS[name] | {"prediction.method": method}, 6 if method == "td0" else 5)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_momentum_tanh_and_decay_on_awkward_sizes(method):
+@pytest.mark.parametrize(
+    ("method", "optimizer"),
+    sliced(zip(2 * [*METHODS], ["momentum", "adam", "adam", "momentum"], strict=True), quick=2),
+)
+def test_optimizers_tanh_and_decay_on_awkward_sizes(method, optimizer):
     settings = {
         "prediction.method": method,
         "prediction.values": "action",
         "prediction.hidden": [4, 1, 5],
         "prediction.activation": "tanh",
-        "prediction.optimizer": "momentum",
+        "prediction.optimizer": optimizer,
         # Few enough that the rate decays after every episode.
         "prediction.episodes": 10,
         "hardware.lanes": 3,

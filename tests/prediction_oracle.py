@@ -50,11 +50,12 @@ def golden_predictor(prediction, model):
             activation=prediction.activation,
             optimizer=prediction.optimizer,
             momentum=prediction.momentum,
+            least_peak=16 * lsb / settings.get("peak_shrink", [1])[0],
             discount=prediction.grid.discount,
             rate=prediction.first_rate,
             final_rate=prediction.last_rate(lsb),
             decay_every=round(settings["decay_wait"][1] / lsb) + 1 if decays else 0,
-            decay=settings["decay_factors"][0] if decays else 1.0,
+            decay=1 - settings["decay_losses"][0] if decays else 1.0,
         ),
         *golden_parameters(prediction, model.weights()),
     )

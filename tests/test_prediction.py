@@ -193,7 +193,7 @@ def test_default_settings_halve_the_tutorials_error(name, method):
     ids=str,
 )
 def test_other_settings_converge(keys):
-    assert accel.predict(gridworld(**keys), floating="adam" in keys.values()).max_error < 0.1
+    assert accel.predict(gridworld(**keys)).max_error < 0.1
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -285,7 +285,6 @@ def test_the_command_explains_a_large_error(setting, note):
     ("arguments", "message"),
     [
         ("predict cartpole", "no [prediction] section"),
-        ("predict --set prediction.optimizer=adam", "--float"),
         ("predict --set learning.discount=0.5", "learning.discount is for a controller"),
         ("predict --set prediction.discount=0.5", "prediction.grid.discount?"),
         ("predict --set prediction.grid.rows=2", "no cell 'r3c3'"),

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.option("--seed", default=0, type=click.IntRange(0), help="Draws weights and episodes.")
-@click.option("--float", "floating", is_flag=True, help="Compute in float64, as Adam must.")
+@click.option("--float", "floating", is_flag=True, help="Compute in float64.")
 @click.option(
     "-o",
     "--output",

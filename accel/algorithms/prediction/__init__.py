@@ -21,11 +21,6 @@ class ValuePrediction(Algorithm[PredictionDesign]):
     score_title = "-(largest error)"
 
     def kernel(self) -> Kernel:
-        if self.design.prediction.optimizer == "adam":
-            raise AccelError(
-                "Adam needs a square root and a division, which the accelerator lacks: run it with "
-                "accel predict --float, or set prediction.optimizer to sgd or momentum"
-            )
         return prediction_kernel(self.design)
 
     @property

@@ -1,5 +1,6 @@
 """One step of value prediction, by TD(0) or Monte Carlo. docs/prediction.md has the equations."""
 
+from collections.abc import Callable
 from math import ceil
 
 from accel.algorithms.prediction.settings import Prediction, PredictionDesign
@@ -14,7 +15,6 @@ DECAYS = 50
 
 
 def prediction_kernel(design: PredictionDesign) -> Kernel:
-    """Return the step. For Adam it changes no weight, and leaves each ``<name>_gradient``."""
     return _Step(design.prediction, design.hardware.format).build()
 
 
@@ -42,7 +42,9 @@ class _Step:
         # A rate that the design leaves unset is the toolkit's choice, which no format refuses.
         chosen = {"start": "rate", "floor": "final_rate"}
         keys = {at: f"prediction.{key}" for at, key in chosen.items() if getattr(prediction, key)}
-        self.decay = nn.Decay(k, "rate", period, [nn.Falling(first, factor, 0.0, final, keys)])
+        gain = nn.Adamax.rate_gain(format, first) if prediction.optimizer == "adam" else 1.0
+        falling = nn.Falling(gain * first, factor, 0.0, gain * final, keys)
+        self.decay = nn.Decay(k, "rate", period, [falling])
 
     def build(self) -> Kernel:
         k = self.k
@@ -104,10 +106,10 @@ class _Step:
 
     def _learn(self, target: View, estimate: View) -> None:
         k, prediction, rate = self.k, self.prediction, self.decay.current
-        optimisers: dict[str, nn.Optimiser] = {
-            "sgd": nn.Sgd(k, rate),
-            "momentum": nn.Momentum(k, rate, prediction.momentum, "prediction.momentum"),
-            "adam": nn.Gradients(k),
+        optimisers: dict[str, Callable[[], nn.Optimiser]] = {
+            "sgd": lambda: nn.Sgd(k, rate),
+            "momentum": lambda: nn.Momentum(k, rate, prediction.momentum, "prediction.momentum"),
+            "adam": lambda: nn.Adamax(k, rate, prediction.first_rate),
         }
         error = k.map(k.scalars("error"), estimate, 1, target, subtract=True)
-        optimisers[prediction.optimizer].learn(self.network, error)
+        optimisers[prediction.optimizer]().learn(self.network, error)

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from accel.algorithms.prediction.adam import Adam, adam_for, adam_update
 from accel.algorithms.prediction.episodes import Batch, Episodes
 from accel.algorithms.prediction.kernel import prediction_kernel
 from accel.algorithms.prediction.settings import PredictionDesign
-from accel.design import algorithm_of
 from accel.isa.codes import Flag
 from accel.isa.format import Floats, Words
 from accel.kernels import checked, faithful
@@ -21,21 +19,17 @@ class Learner:
     """The model of a prediction design, from the weights that ``seed`` draws."""
 
     def __init__(self, design: PredictionDesign, seed: int = 0, *, floating: bool = False) -> None:
-        prediction = design.prediction
-        adam = floating and prediction.optimizer == "adam"
-        kernel = checked(prediction_kernel(design) if adam else algorithm_of(design).kernel())
+        kernel = checked(prediction_kernel(design))
         kernel = kernel if floating else faithful(kernel)
         self.episodes = Episodes(design)
         self.model = Model(kernel, seed, floating=floating)
-        self._adam = adam_for(self.model) if adam else None
-        self._idle_flags = _FROZEN | (_FIRST if prediction.method == "td0" else 0)
         table = self.episodes.features
         self._features = table.indptr.astype(np.int64), table.indices.astype(np.int64), table.data
 
     def run(self, batch: Batch) -> Floats:
         """Take a step for each sample, and return the scaled value that each step gave."""
         state = np.zeros(self.model.kernel.state.columns)
-        return _run(self.model.arrays, self._features, state, batch, self._adam, self._idle_flags)
+        return _run(self.model.arrays, self._features, state, batch)
 
     def values(self) -> Floats:
         """Return the value of each node in the grid's own units; 0 where there is none to learn."""
@@ -52,8 +46,6 @@ def _run(
     features: tuple[Words, Words, Floats],
     state: Floats,
     batch: Batch,
-    adam: Adam | None,
-    idle_flags: int,
 ) -> Floats:
     code, memory, registers, table = arrays
     starts, positions, amounts = features
@@ -64,8 +56,6 @@ def _run(
         flags = batch.flags[step]
         run_step(code, memory, registers, table, state, batch.rewards[step], flags, value)
         values[step] = value[0]
-        if adam is not None and not flags & idle_flags:
-            adam_update(adam, memory)
         for at in range(starts[node], starts[node + 1]):
             state[positions[at]] = 0.0
     return values

@@ -99,7 +99,7 @@ class Prediction(Section):
     activation: Literal["relu", "tanh"] = "relu"
     """Of the hidden layers."""
     optimizer: Literal["sgd", "momentum", "adam"] = "sgd"
-    """`adam` runs in the float model only."""
+    """`adam` is Adamax, which gives each weight its own step size."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """The share of the averaged gradient that `momentum` keeps at each step."""
     episodes: int | None = Field(None, ge=1, le=10**9)
@@ -148,8 +148,7 @@ class Prediction(Section):
     def last_rate(self, lsb: float) -> float:
         """Return ``final_rate`` with its default filled in, for words of resolution ``lsb``."""
         # Much nearer to the resolution, most updates would round to nothing.
-        least = 0 if self.optimizer == "adam" else 16 * lsb
-        return self.final_rate or min(max(self.first_rate / 1000, least), self.first_rate)
+        return self.final_rate or min(max(self.first_rate / 1000, 16 * lsb), self.first_rate)
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:

@@ -22,6 +22,10 @@ class Buffers:
     def scalars(self, name: str, count: int = 1) -> View:
         return self.get(name, Space.SCALAR, 1, count)
 
+    def shaped(self, name: str, space: Space, length: int, columns: int) -> View:
+        """Return scratch that all who ask for that name, memory and shape share."""
+        return self.get(f"{name}_{space.name.lower()}_{length}x{columns}", space, length, columns)
+
     def like(self, name: str, view: View, **more: Any) -> View:
         """Return a buffer in ``view``'s shape that plain arithmetic can write."""
         space = Space.SCALAR if view.buffer.space == Space.SCALAR else Space.VECTOR

@@ -1,6 +1,6 @@
 """A network of any depth, from scalars to scalars."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from math import sqrt
 from typing import Literal
@@ -73,6 +73,12 @@ class Network:
         """Overwrite the weights with those of a network of the same shape."""
         for ours, theirs in zip(self.parameters, source.parameters, strict=True):
             self.k.map(ours, theirs)
+
+    def approach(self, source: "Network", share: View, room: Callable[[View], View]) -> None:
+        """Move each weight ``share`` of the way to ``source``'s. ``room`` gives scratch."""
+        for ours, theirs in zip(self.parameters, source.parameters, strict=True):
+            gap = self.k.map(room(ours), theirs)
+            self.k.map(ours, self.k.map(gap, ours, 1, gap, subtract=True), share, ours)
 
     @property
     def parameters(self) -> list[View]:

@@ -1,7 +1,10 @@
-"""Ways to move a network's weights along their gradients, once for each sample."""
+"""Ways to move a network's weights along their gradients."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 
+from accel.isa.codes import Function, Space
+from accel.isa.format import Format
 from accel.kernels.builder import Builder, Value
 from accel.kernels.ir import Role, View
 from accel.kernels.nn.backward import Backward
@@ -77,21 +80,73 @@ class Momentum(Optimiser):
         self._rate, self._kept, self._keys = rate, kept, [key] if key else []
 
     def _gain(self) -> Value:
-        return self._buffers.setting("gradient_share", 1 - self._kept)
+        return self._buffers.setting("gradient_share", 1 - self._kept, keys=self._keys)
 
     def _move(self, gradient: Gradient) -> None:
         k, (weights, a, b) = self.k, gradient
         # Rounding stops a velocity's decay a few bits short of 0. With the rate applied last,
         # that remainder rounds away instead of dragging the weight along at every step.
         velocity = self._beside(weights, "velocity", Role.STATE)
-        k.map(velocity, velocity, self._buffers.setting("momentum", self._kept, keys=self._keys))
+        k.map(velocity, velocity, self._gain(), velocity, subtract=True)
         k.map(velocity, a, b, velocity)
         k.map(weights, velocity, self._rate, weights)
 
 
-class Gradients(Optimiser):
-    """Changes no weight, and leaves each ``<weights>_gradient`` for the host to apply."""
+class Adamax(Optimiser):
+    """Adam with a falling peak for its scale (Kingma & Ba 2015), so that it needs no root.
+
+        mean += (gradient − mean) / 8        peak = max(|gradient|, peak − peak / 128)
+        weights += rate × mean / (the power of two at or below peak)
+
+    ``rate`` holds the rate times :meth:`rate_gain`, and the rate is at most ``largest_rate``.
+    A kernel can have one of these, for all its networks.
+    """
+
+    MEAN_SHARE, PEAK_SHARE = 1 / 8, 1 / 128
+
+    def __init__(self, k: Builder, rate: View, largest_rate: float) -> None:
+        super().__init__(k)
+        self._rate = rate
+        shrink = self.rate_gain(k.format, largest_rate) * k.format.reciprocal_scale
+        self._shrink: Value = 1 if shrink == 1 else k.setting("peak_shrink", shrink)
+        self._mean_share = k.setting("mean_share", self.MEAN_SHARE)
+        self._peak_share = k.setting("peak_share", self.PEAK_SHARE)
+
+    @staticmethod
+    def rate_gain(format: Format, largest_rate: float) -> float:
+        """Return the power of two that undoes the reciprocal's scale, as far as a word allows."""
+        gain = 1 / format.reciprocal_scale
+        while gain * largest_rate > format.limit / 2:
+            gain /= 2
+        return gain
+
+    def at(self, rate: View) -> "Adamax":
+        """Return this optimiser with another rate."""
+        twin = copy(self)
+        twin._rate = rate
+        return twin
+
+    def room_for_gradient(self, weights: View) -> View:
+        """Return scratch in the shape of ``weights``."""
+        return self._scratch("gradient", weights, Space.VECTOR)
+
+    def follow(self, weights: View, gradient: View) -> None:
+        """Move ``weights`` along ``gradient``, which is overwritten."""
+        k, size = self.k, self._scratch("size", weights, Space.HIDDEN)
+        mean, peak = (self._beside(weights, name, Role.STATE) for name in ("mean", "peak"))
+        k.map(size, gradient, function=Function.ABS)
+        k.map(peak, peak, self._peak_share, peak, subtract=True)
+        k.map(gradient, mean, 1, gradient, subtract=True)
+        k.map(size, peak, 1, size, subtract=True, function=Function.RELU)
+        k.map(mean, gradient, self._mean_share, mean)
+        k.map(peak, size, 1, peak)
+        k.map(size, peak, self._shrink, function=Function.RECIPROCAL)
+        k.map(weights, k.map(gradient, mean, size), self._rate, weights)
 
     def _move(self, gradient: Gradient) -> None:
         weights, a, b = gradient
-        self.k.map(self._beside(weights, "gradient", Role.SCRATCH), a, b)
+        self.follow(weights, self.k.map(self.room_for_gradient(weights), a, b))
+
+    def _scratch(self, name: str, weights: View, lanes: Space) -> View:
+        space = Space.SCALAR if weights.buffer.space == Space.SCALAR else lanes
+        return self._buffers.shaped(name, space, weights.length, weights.columns)

@@ -20,10 +20,11 @@ class Output:
     def emit(self, wanted: View) -> None:
         """Send ``wanted`` out, limited first in its rate and then in its range."""
         k, limits, count = self._k, self._limits, self.applied.columns
-        low, high = k.setting("action_low", *limits.low), k.setting("action_high", *limits.high)
+        self.low = k.setting("action_low", *limits.low)
+        self.high = k.setting("action_high", *limits.high)
         if limits.max_change:
             change = k.setting("action_max_change", *limits.max_change)
             least = k.map(k.scalars("least_action", count), change, 1, self.applied, subtract=True)
             most = k.map(k.scalars("most_action", count), change, 1, self.applied)
             wanted = k.clamp(least, wanted, least, most)
-        k.clamp(self.applied, wanted, low, high, emit=True)
+        k.clamp(self.applied, wanted, self.low, self.high, emit=True)
