@@ -11,6 +11,7 @@ from accel.support.errors import AccelError
 
 ACTIVATIONS = ("tanh", "half-tanh", "logistic", "relu")
 FORMS = ("classic", "semi-gradient")
+ONLINE = [f"learning.{key}" for key in ("target_value", "critic_threshold", "actor_threshold")]
 ROUNDED = [
     *(f"learning.{key}" for key in ("discount", "critic_rate", "actor_rate", "min_rate")),
     *(f"learning.{key}" for key in ("rate_decay", "rate_decrement", "noise_decay")),
@@ -23,7 +24,7 @@ def design_of(settings, name="regression"):
 
 
 def random_settings(seed):
-    """Return the keys of a design that can be built. A sixth predict; a third are deep."""
+    """Return a design's keys. A sixth predict, a third are deep, a sixth replay."""
     random = Random(seed)
     while True:
         hardware = _hardware(random)
@@ -32,6 +33,8 @@ def random_settings(seed):
         settings = _in_words(_deepened(settings, seed) if seed % 6 in (1, 4) else settings)
         if seed % 6 != 5 and seed % 4 == 3:
             settings |= _supervised(seed)
+        if seed % 6 != 5 and seed % 5 == 2:
+            settings = {k: v for k, v in settings.items() if k not in ONLINE} | _replaying(random)
         try:
             compile_design(design_of(settings))
         except AccelError:
@@ -51,6 +54,29 @@ def _supervised(seed):
         "deploy.envelope_high": pick([0.75, 1.5]),
         "deploy.noise": pick([0.0, NOISE_DEVIATION]),
         "deploy.reach": pick([0.25, 1.0]),
+    }
+
+
+def _replaying(random):
+    """Return keys with which a replay memory fills, and wraps, within a few steps."""
+    pick = random.choice
+    return {
+        "network.activation": pick(["relu", "tanh"]),
+        "learning.form": "replay",
+        "learning.objective": "maximise",
+        "learning.discount": pick([0.5, 0.875]),
+        "learning.critic_iterations": pick([0, 1, 1, 2]),
+        "learning.actor_iterations": pick([0, 1, 1, 2]),
+        "learning.saturation_pull": pick([0.0, 0.25]),
+        "replay.memory": pick([2, 3, 4, 5]),
+        "replay.batch": pick([1, 2, 3, 5]),
+        "replay.warmup_steps": 1,
+        "replay.every": pick([1, 1, 2]),
+        "replay.critics": pick([1, 2]),
+        "replay.reward_steps": pick([1, 2, 3]),
+        "replay.target_rate": pick([0.125, 1.0]),
+        "replay.target_noise": pick([0.0, NOISE_DEVIATION]),
+        "replay.noise_steps": pick([1.0, 4.0]),
     }
 
 
@@ -133,7 +159,7 @@ def _prediction(random, lanes):
         "prediction.features": pick(["crafted", "one-hot"]),
         "prediction.hidden": [_size(random, min(lanes, 9)) for _ in range(random.randint(0, 3))],
         "prediction.activation": pick(["relu", "tanh"]),
-        "prediction.optimizer": pick(["sgd", "momentum"]),
+        "prediction.optimizer": pick(["sgd", "momentum", "adam"]),
         "prediction.momentum": 0.9,
         "prediction.episodes": 10,
         "prediction.grid.discount": 0.9,

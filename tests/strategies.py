@@ -15,6 +15,23 @@ def shape(name, **keys):
     return load_design(DESIGNS / f"{name}.toml", changes)
 
 
+def replaying(**keys):
+    """Load a small design of the replay form, whose memory wraps within a few steps."""
+    usual = {
+        "learning__form": "replay",
+        "learning__critic_rate": 0.02,
+        "learning__actor_rate": 0.01,
+        "learning__critic_iterations": 1,
+        "learning__actor_iterations": 1,
+        "learning__output_weight_range": 0.5,
+        "replay__memory": 7,
+        "replay__batch": 3,
+        "replay__warmup_steps": 2,
+        "replay__target_rate": 0.125,
+    }
+    return shape("small", **usual | keys)
+
+
 widths = st.integers(1, 19)
 layers = widths | st.lists(widths, min_size=2, max_size=4)
 

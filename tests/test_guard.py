@@ -40,8 +40,8 @@ STATE = np.array([0.3, -0.2])
 class Bench:
     """A chip whose cost is a function of its last action alone."""
 
-    def __init__(self, seed=0, **keys):
-        self.model = Model(build_kernel(shape("small", **SCRIPTED | keys)), seed)
+    def __init__(self, seed=0, design=None, **keys):
+        self.model = Model(build_kernel(design or shape("small", **SCRIPTED | keys)), seed)
         self.buffers = {buffer.name: buffer for buffer in self.model.kernel.buffers}
         self.first = self.action = self.model.step(STATE, flags=Flag.FIRST)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from accel.algorithms.adhdp.imitation import fitted_actor
 from accel.algorithms.adhdp.kernel import adhdp_kernel
 from accel.algorithms.adhdp.recipes import settings_for
+from accel.algorithms.adhdp.replay import replay_kernel
 from accel.algorithms.adhdp.settings import SCHEDULES, AdhdpDesign
 from accel.algorithms.controller import Controller
 from accel.design.search import Search
@@ -20,7 +21,8 @@ class Adhdp(Controller[AdhdpDesign]):
     schema = AdhdpDesign
 
     def kernel(self) -> Kernel:
-        return adhdp_kernel(self.design, self.watch())
+        form = replay_kernel if self.design.learning.replays else adhdp_kernel
+        return form(self.design, self.watch())
 
     @property
     def has_guard(self) -> bool:
@@ -33,26 +35,35 @@ class Adhdp(Controller[AdhdpDesign]):
 
     @property
     def outline(self) -> str:
-        network, learning = self.design.network, self.design.learning
+        network, learning = self.on_inputs().design.network, self.design.learning
+        replay = self.design.replay
+        stored = f"minibatches of {replay.batch} from {replay.memory:,} steps"
         actor = [network.states, *network.actor_layers, network.actions]
         critic = [network.states + network.actions, *network.critic_layers, 1]
         return (
             f"Actor {'-'.join(map(str, actor))}, critic {'-'.join(map(str, critic))}, "
-            f"{learning.form}, {learning.schedule}, up to {learning.critic_iterations} + "
-            f"{learning.actor_iterations} iterations a step"
+            f"{learning.form}, {stored if learning.replays else learning.schedule}, "
+            f"up to {learning.critic_iterations} + {learning.actor_iterations} iterations a step"
         )
 
     @property
     def variants(self) -> dict[str, dict[str, Any]]:
+        if self.design.learning.replays:
+            return super().variants
         return {name: {"learning.schedule": name} for name in SCHEDULES}
 
     @property
     def variant(self) -> str:
-        return self.design.learning.schedule
+        learning = self.design.learning
+        return learning.form if learning.replays else learning.schedule
 
     @property
     def largest(self) -> str:
-        return "hoisted"
+        return self.variant if self.design.learning.replays else "hoisted"
+
+    def learning_keys(self) -> dict[str, Any]:
+        replays = self.design.learning.replays
+        return {k: each for k, each in super().learning_keys().items() if k != "replay" or replays}
 
     def recipe(self, findings: "Findings") -> dict[str, Any]:
         return settings_for(findings)

@@ -3,14 +3,12 @@
 from contextlib import ExitStack
 from math import sqrt
 
+from accel.algorithms.adhdp import parts
 from accel.algorithms.adhdp.settings import AdhdpDesign
 from accel.isa.codes import Condition
 from accel.kernels import nn
 from accel.kernels.builder import Builder, Value
 from accel.kernels.ir import Kernel, View
-
-# Wider layers start with smaller weights, so that their sums stay clear of saturation.
-_WIDE_LAYER = 16
 
 
 def adhdp_kernel(design: AdhdpDesign, watch: nn.Watch | None = None) -> Kernel:
@@ -44,10 +42,9 @@ class _Step:
         self.applied = self.output.applied
 
         schedule = learning.schedule
-        squash: nn.Activation = "tanh" if network.activation in ("tanh", "relu") else "half-tanh"
-        layers = self._layers("actor", q, network.actor_layers, nn.Dense(m, squash))
+        layers = parts.actor_layers(design, q, m)
         self.actor = nn.Network(k, "actor", inputs.part(1 + n - q, q), layers, schedule=schedule)
-        layers = self._layers("critic", p, network.critic_layers, nn.Dense(1))
+        layers = parts.critic_layers(design, p)
         start = 1 + n + m - p
         # `learner` is the critic on the input that the critic loop trains it on.
         if learning.classic:
@@ -59,7 +56,7 @@ class _Step:
             self.last_state, self.last_action = last.part(1, n), last.part(1 + n)
             self.learner = self.critic.on("learner", last.part(start, p), schedule=schedule)
 
-        self.decay = nn.Decay(k, "rates", learning.decay_every, self._falling())
+        self.decay = nn.Decay(k, "rates", learning.decay_every, parts.falling(learning))
         self.critic_rate, self.actor_rate, self.noise = (
             self.decay.current.part(position, 1) for position in range(3)
         )
@@ -120,41 +117,6 @@ class _Step:
             action=self.applied,
             rest_action=self.output.rest,
         )
-
-    def _layers(self, name: str, inputs: int, hidden: list[int], last: nn.Dense) -> list[nn.Dense]:
-        learning = self.learning
-        first, final = learning.hidden_weight_range, learning.output_weight_range
-        if name == "actor" and learning.actor_weight_range is not None:
-            first = learning.actor_weight_range
-        if first is None:
-            first = min(1.0, sqrt(_WIDE_LAYER / inputs))
-        if final is None:
-            final = min(1.0 if learning.classic else 0.1, sqrt(_WIDE_LAYER / hidden[-1]))
-        layers = []
-        for depth, units in enumerate(hidden, 1):
-            number, where = (depth, f" in layer {depth}") if len(hidden) > 1 else ("", "")
-            size = nn.Size(units, f"H{name[0]}{number}", f"the {name}'s hidden units{where}")
-            spread = first if depth == 1 else None
-            layers.append(nn.Dense(size, self.design.network.activation, spread))
-        return [*layers, last._replace(spread=final)]
-
-    def _falling(self) -> list[nn.Falling]:
-        """Return the critic's rate, the actor's, and the noise in units of the generator's own."""
-        learning = self.learning
-
-        def rate(start: str) -> nn.Falling:
-            fields = {"factor": "rate_decay", "decrement": "rate_decrement", "floor": "min_rate"}
-            fields["start"] = start
-            values = {field: getattr(learning, key) for field, key in fields.items()}
-            return nn.Falling(**values, keys=_in_learning(fields))
-
-        noise = nn.Falling(
-            learning.noise_deviation / nn.NOISE_DEVIATION,
-            learning.noise_decay,
-            floor=learning.min_noise / nn.NOISE_DEVIATION,
-            keys=_in_learning({"start": "noise", "factor": "noise_decay", "floor": "min_noise"}),
-        )
-        return [rate("critic_rate"), rate("actor_rate"), noise]
 
     def _apply_action(self) -> None:
         k, m = self.k, self.action.columns
@@ -299,7 +261,3 @@ class _Step:
         unscale = self.k.setting("actor_unscale", -1 / descent.step_scale)
         result = self.k.scalars("actor_output_step", step.columns)
         return self.k.map(result, step, unscale, subtract=True)
-
-
-def _in_learning(fields: dict[str, str]) -> dict[str, str]:
-    return {field: f"learning.{key}" for field, key in fields.items()}

@@ -1,8 +1,8 @@
 """The sections that describe the ADHDP controller."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from accel.design.control import MAX_WIDTH, ControlDesign, Sizes
 from accel.design.section import Section
@@ -12,6 +12,12 @@ SCHEDULES: tuple[Schedule, ...] = get_args(Schedule)
 
 MAX_ITERATIONS = 10_000
 MAX_HIDDEN_LAYERS = 8
+# A slot's number goes through a multiplier, which takes 18 bits with the sign.
+MAX_MEMORY = 1 << 17
+
+# With fewer, the optimiser's running mean and peak cannot follow a gradient.
+_LEAST_FRAC_BITS = 10
+_ONLINE_KEYS = {"target_value", "critic_threshold", "actor_threshold"}
 
 Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
 
@@ -59,8 +65,8 @@ def _as_list(layers: int | list[int]) -> list[int]:
 class Learning(Section):
     """The algorithm and its settings."""
 
-    form: Literal["semi-gradient", "classic"] = "semi-gradient"
-    """`classic` is ADHDP as published."""
+    form: Literal["semi-gradient", "classic", "replay"] = "semi-gradient"
+    """`classic` is ADHDP as published. `replay` learns from minibatches of stored steps."""
     schedule: Schedule = "hoisted"
     """How the two loops are computed."""
     objective: Literal["maximise", "target"] | None = None
@@ -111,6 +117,10 @@ class Learning(Section):
         return self.form == "classic"
 
     @property
+    def replays(self) -> bool:
+        return self.form == "replay"
+
+    @property
     def maximises(self) -> bool:
         return self.objective == "maximise" if self.objective else not self.classic
 
@@ -119,9 +129,58 @@ class Learning(Section):
         return (0.0 if self.classic else 0.3) if self.noise is None else self.noise
 
 
+class Replay(Section):
+    """The replay form. Each iteration of the critic or the actor is one minibatch."""
+
+    memory: int = Field(8192, ge=2, le=MAX_MEMORY)
+    """Steps that the chip remembers. Each takes states + actions + 2 words."""
+    batch: int = Field(32, ge=1, le=1024)
+    """Steps in a minibatch."""
+    warmup_steps: int = Field(500, ge=1)
+    """Learning starts once the memory holds more steps than this."""
+    every: int = Field(1, ge=1, le=100)
+    """The networks learn at one step in this many. The memory takes every step."""
+    critics: int = Field(1, ge=1, le=2)
+    """With 2, both learn from the lower of their values, which checks overestimates."""
+    reward_steps: int = Field(1, ge=1, le=100)
+    """Stored rewards that a critic's target sums, before it takes the value of a state."""
+    target_rate: float = Field(0.01, gt=0, le=1)
+    """At each step that learns, the target networks move this share of the way to the others."""
+    target_noise: float = Field(0.0, ge=0, le=1)
+    """Standard deviation of the noise on the target actor's action, which smooths the critic."""
+    noise_steps: float = Field(1.0, ge=1, le=10_000)
+    """The exploration noise takes about this many steps to change; 1 is white noise."""
+
+
 class AdhdpDesign(ControlDesign):
     network: Network = Field(default_factory=Network)
     learning: Learning = Field(default_factory=Learning)
+    replay: Replay = Field(default_factory=Replay)
+
+    @model_validator(mode="after")
+    def _check_replay(self) -> Self:
+        learning, replay, format = self.learning, self.replay, self.hardware.format
+        if not learning.replays:
+            for key in replay.model_dump(exclude_defaults=True):
+                raise ValueError(f"replay.{key} needs learning.form = replay, not {learning.form}")
+            return self
+        online = learning.model_dump(exclude_defaults=True).keys() & _ONLINE_KEYS
+        for key in sorted(online) + ["objective"] * (not learning.maximises):
+            raise ValueError(f"learning.{key} is of no use to the replay form; leave it unset")
+        # A slot is drawn as the product of a random fraction and the number of the last.
+        lost_bits = format.dropped_bits * (format.frac_bits > format.operand_bits)
+        most = 1 << min(format.frac_bits - lost_bits, format.operand_bits - 1)
+        for broken, rule in (
+            (learning.discount == 1, "learning.discount below 1"),
+            (self.network.activation not in ("tanh", "relu"), "network.activation tanh or relu"),
+            (max(learning.critic_rate, learning.actor_rate) > 1, "rates of at most 1"),
+            (format.frac_bits < _LEAST_FRAC_BITS, f"{_LEAST_FRAC_BITS} or more hardware.frac_bits"),
+            (replay.memory > most, f"replay.memory at most {most:,} in {format.label}"),
+            (replay.warmup_steps >= replay.memory, "replay.warmup_steps below replay.memory"),
+        ):
+            if broken:
+                raise ValueError(f"the replay form needs {rule}")
+        return self
 
     @property
     def critic_bias(self) -> bool:

@@ -24,9 +24,14 @@ SAME_NAME = [
 
 def golden_twin(design: AdhdpDesign, model: Model, **changes: Any) -> Adhdp:
     """Return a golden controller with ``design``'s settings and ``model``'s present weights."""
+    settings = Settings(**golden_settings(design) | changes)
+    return Adhdp(settings, *golden_matrices(design, model.weights()))
+
+
+def golden_settings(design: AdhdpDesign) -> dict[str, Any]:
     learning, network, actuator = design.learning, design.network, design.actuator
-    limits = actuator.in_words(model.kernel.format, network.actions)
-    settings: dict[str, Any] = {name: getattr(learning, name) for name in SAME_NAME} | {
+    limits = actuator.in_words(design.hardware.format, network.actions)
+    return {name: getattr(learning, name) for name in SAME_NAME} | {
         "classic": learning.classic,
         "virtual": learning.schedule != "conventional",
         "activation": network.activation,
@@ -39,7 +44,6 @@ def golden_twin(design: AdhdpDesign, model: Model, **changes: Any) -> Adhdp:
         "max_change": limits.max_change or None,
         "rest": limits.rest,
     }
-    return Adhdp(Settings(**settings | changes), *golden_matrices(design, model.weights()))
 
 
 def golden_matrices(design: AdhdpDesign, weights: Weights) -> tuple[list[Floats], list[Floats]]:
