@@ -43,3 +43,15 @@ class Motor(gymnasium.Env):
         error = 1.25 * self.slow - 0.25 * self.fast - self.wanted
         reward = -(error**2) - 0.01 * action[0] ** 2
         return np.array([error, self.wanted]), reward, False, self.age >= 40, {}
+
+
+def task(driven="u[0]", read="y[0]"):
+    """Return the keys that make a model of the motor the same task as ``Motor``."""
+    return {
+        "plant.model.period_s": 0.05,
+        "plant.model.episode_steps": 40,
+        f"plant.model.input_limits.{driven}": [-3, 3],
+        f"plant.model.start.{read}": [-1, 1],
+        f"plant.model.setpoints.{read}": [1, 2],
+        "plant.cost.r": 0.01,
+    }

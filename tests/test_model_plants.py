@@ -28,25 +28,12 @@ from accel.plants.environment import Environment
 from accel.plants.linear_system import LinearSystem
 from accel.plants.survey import code_digest
 from accel.plants.traces import noise, record
+from tests.model_plants import task
 
 TESTS = Path(__file__).parent
 FILE = TESTS / "model_plants.py"
 QUICK = {"steps": 2000, "round_steps": 1000, "score_episodes": 10, "validation_episodes": 3}
 QUICK = {f"training.{key}": value for key, value in QUICK.items()}
-
-
-def task(driven="u[0]", read="y[0]"):
-    """Return the keys that make a model of the motor the same task as ``Motor``."""
-    return {
-        "plant.model.period_s": 0.05,
-        "plant.model.episode_steps": 40,
-        f"plant.model.input_limits.{driven}": [-3, 3],
-        f"plant.model.start.{read}": [-1, 1],
-        f"plant.model.setpoints.{read}": [1, 2],
-        "plant.cost.r": 0.01,
-    }
-
-
 FMU_TASK = task("volts", "speed")
 
 

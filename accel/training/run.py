@@ -90,7 +90,8 @@ class _Trainer:
         self.start, self.leash = job.start, None
         if self.teacher and job.copies:
             seed, inner = self._stream(_COPYING) % 2**30, self.algorithm.on_inputs()
-            shown = examples(self.teacher, rollout.plant, seed, rollout.length.steps)
+            shows = teacher_of(job.design, job.scaling, None) or self.teacher
+            shown = examples(shows, rollout.plant, seed, rollout.length.steps)
             # The rate limit would hide how far the actor itself has moved.
             self.leash = Leash(
                 learning_kernel(with_settings(inner.design, {"actuator": {}})), *shown
