@@ -50,7 +50,8 @@ class Response(NamedTuple):
         """Return each step's prediction, as if all had been 0 before the first."""
         past = _lagged(states[: len(actions)], len(self.by_states))
         sent = _lagged(actions, len(self.by_actions))
-        return np.inner(np.hstack([past, sent]), np.hstack([*self.by_states, *self.by_actions]))
+        slopes = np.hstack([*self.by_states, *self.by_actions])
+        return np.asarray(np.hstack([past, sent]) @ slopes.T, np.float64)
 
     def lasting_effect(self, steps: int) -> Floats:
         """Return how far each action, held for about ``steps``, moves each state."""

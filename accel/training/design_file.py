@@ -41,6 +41,8 @@ _FIRST_SECTIONS = ["algorithm", "plant", "inputs", "network", "learning", "actua
 # Steps that scoring, and each validation, should take at most.
 _SCORE_STEPS, _VALIDATION_STEPS = 100_000, 10_000
 _COMMENT_WIDTH = 96
+# What one DSP block of most FPGAs multiplies.
+_OPERAND_BITS = 18
 
 Reasons = Mapping[str, str]
 """Why a key, as ``section.key``, has its value."""
@@ -101,6 +103,8 @@ def init(
             inputs = with_settings(design, own_inputs).inputs
             findings = replace(findings, states=inputs.count(findings.states, findings.actions))
         keys = _probed(findings) | _for_whole_episodes(design, findings.length)
+        if not changes.keys() & {"hardware.word_bits", "hardware.frac_bits"}:
+            keys["hardware.operand_bits"] = _OPERAND_BITS
         keys |= algorithm.recipe(replace(findings, learner=learner))
         if period_us := as_period_us(opened.dt):
             keys["energy.period_us"] = Because(period_us, "the plant's dt, taken as seconds.")
@@ -132,13 +136,8 @@ def _has_default_options(design: ControlDesign) -> bool:
 
 
 def _probed(findings: Findings) -> dict[str, Any]:
-    return (
-        {f"plant.{key}": value for key, value in findings.scaling.items()}
-        | findings.inputs
-        | {
-            "training.episode_steps": findings.episode_steps,
-        }
-    )
+    scaling = {f"plant.{key}": value for key, value in findings.scaling.items()}
+    return scaling | findings.inputs | {"training.episode_steps": findings.episode_steps}
 
 
 def _for_whole_episodes(design: ControlDesign, length: Length) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Questioning:
         slopes = np.linalg.lstsq(known / sizes, actions, rcond=1e-9)[0] / sizes[:, None]
         if not np.abs(known @ slopes - actions).max() < 10 * _EXACT:
             return None
-        return regained((slopes * self._unit).T, unheld, forming).tolist()  # type: ignore[no-any-return]
+        return regained((slopes * self._unit).T, unheld, forming).tolist()
 
     def _answers(self, observations: Iterable[Floats]) -> Floats:
         return np.array([self._policy(step, each) for step, each in enumerate(observations)])
