@@ -12,7 +12,7 @@ from accel.support.tools import find_tool
 # Steps for Icarus; the others get more, to run about as long. Each is enough for the periodic
 # reading back of the memories to take its share under every simulator.
 DESIGNS = {"cartpole": 100, "designs/medium.toml": 12, "designs/large.toml": 12}
-FACTORS = {"icarus": 1, "verilator": 3, "compiled": 40}
+FACTORS = {"icarus": 1, "verilator": 3, "compiled": 150}
 
 
 def cpu_seconds(design, sim, steps):

@@ -58,7 +58,7 @@ def cut_bundle(folder, build, port, level):
 
 
 def need(sim):
-    if not find_tool(tool_for(sim)):
+    if tool_for(sim) and not find_tool(sim):
         pytest.skip(f"{sim} is not installed")
 
 

@@ -27,9 +27,7 @@ from accel.cli.common import Outcome, force_option, plain_command
 @click.option(
     "--sim",
     type=click.Choice(["icarus", "verilator", "compiled"]),
-    default="icarus",
-    show_default=True,
-    help="The simulator for that.",
+    help="The simulator for that.  [default: as for accel verify]",
 )
 @click.option("--synth", is_flag=True, help="Place and route too, which takes minutes.")
 @click.option("--library", type=Path, help="Also measure gate-level energy in this Liberty file.")

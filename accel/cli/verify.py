@@ -20,9 +20,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--sim",
     type=click.Choice(["icarus", "verilator", "compiled"]),
-    default="icarus",
-    show_default=True,
-    help="compiled is for long runs and large designs.",
+    help="compiled is for long runs.  [default: icarus, or compiled for a large design]",
 )
 @click.option("--port", metavar="URL", help="Run the bundle on the board at this serial port.")
 @click.option("--checkpoint", type=_PATH, help="Start from these trained weights.")

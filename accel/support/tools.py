@@ -32,7 +32,7 @@ TOOLS = {
     "verilator": Tool(
         "Verilator", "--sim verilator", "verilator", ("verilator",), "--version", "5.036"
     ),
-    "compiler": Tool("C++ compiler", "--sim compiled", "gxx", ("g++",), "-dumpversion", "7"),
+    "compiler": Tool("C++ compiler", "the example SoC", "gxx", ("g++",), "-dumpversion", "7"),
 }
 
 

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pythondata_cpu_picorv32 as picorv32
+from cxxrtl import compile_cxxrtl
 from software import software_source
 
 import accel
 from accel.flows.bundle.render import render_files
 from accel.flows.bundle.target import Target
-from accel.flows.verification.compiled import compile_cxxrtl
 from accel.isa.codes import Flag
 from accel.plants.closed_loop import ClosedLoop
 from accel.support.files import write_outputs

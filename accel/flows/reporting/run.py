@@ -62,7 +62,7 @@ def report(
     seed: int = 0,
     train: bool = True,
     verify: bool = True,
-    sim: Simulator = "icarus",
+    sim: Simulator | None = None,
     synth: bool = False,
     library: str | Path | None = None,
     force: bool = False,
@@ -137,9 +137,9 @@ def _real_runs(
     }
 
 
-def _verify(subject: Subject, seed: int, sim: Simulator) -> Verification | NotRun:
+def _verify(subject: Subject, seed: int, sim: Simulator | None) -> Verification | NotRun:
     tool = tool_for(sim)
-    if not find_tool(tool):
+    if tool and not find_tool(tool):
         return NotRun(f"The simulator is missing: run accel doctor --fetch {tool}.")
     shipped = subject.manifest or algorithm_of(subject.design).as_shipped()
     result = accel.verify(shipped, seed=seed, sim=sim, checkpoint=subject.checkpoint)

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import get_args
@@ -28,6 +28,8 @@ from accel.support.tools import require_tool
 # The default run is about this long, and from MIN to MAX steps.
 _DEFAULT_CYCLES, _MIN_STEPS, _MAX_STEPS = 40_000, 3, 40
 _CYCLES_PER_BUS_WORD = 10
+# What Icarus runs in about 15 s.
+_ICARUS_CYCLES = 200_000
 # What each simulator idles through in several seconds, to see a sample timer tick.
 _IDLE_CYCLES = {"icarus": 200_000, "verilator": 200_000, "compiled": 20_000_000}
 
@@ -37,13 +39,13 @@ class _Options:
     steps: int | None
     seed: int
     worst_case: bool
-    sim: Simulator
+    sim: Simulator | None
     output: str | Path | None
     port: str | None
 
     @property
     def place(self) -> str:
-        return self.sim if self.port is None else "the board"
+        return (self.sim or "icarus") if self.port is None else "the board"
 
 
 def verify(
@@ -53,7 +55,7 @@ def verify(
     seed: int = 0,
     worst_case: bool = False,
     rtl: str | Path | None = None,
-    sim: Simulator = "icarus",
+    sim: Simulator | None = None,
     checkpoint: str | Path | None = None,
     output: str | Path | None = None,
     force: bool = False,
@@ -64,6 +66,7 @@ def verify(
     In place of a design, a folder or a manifest has its bundles checked as they are.
     ``seed`` draws the weights, the noise and the samples; ``checkpoint`` replaces the weights.
     ``worst_case`` makes every step the longest one. Larger designs get fewer ``steps`` by default.
+    Without a ``sim`` it takes Icarus, or ``compiled`` where even a default run would be slow there.
     A failure's waveform goes to the folder ``output``, or else to the cache.
     With ``port``, a serial port's name or a pySerial URL, a bundle runs on the board there.
     """
@@ -78,13 +81,13 @@ def verify(
     else:
         design, file = as_design(design), None if rtl is None else Path(rtl)
         subjects = {design.name: partial(of_design, design, seed, worst_case, file, checkpoint)}
-    if sim not in get_args(Simulator):
+    if sim not in (None, *get_args(Simulator)):
         raise AccelError(f"the simulators are {', '.join(get_args(Simulator))}, not {sim!r}")
     if steps is not None and steps < 1:
         raise AccelError(f"{steps} steps would compare nothing; ask for at least 1")
     check_seed(seed)
-    if port is None:
-        require_tool(tool_for(sim))
+    if port is None and sim and (tool := tool_for(sim)):
+        require_tool(tool)
     if output is not None:
         check_outputs(Path(output), WAVEFORMS.values(), force=force)
 
@@ -123,12 +126,15 @@ def names_bundle(source: DesignSource, *, changed: bool) -> bool:
 
 
 def _verify(subject: Subject, options: _Options) -> Verification:
-    shipment, verilog, sim = subject.shipment, subject.verilog, options.sim
+    shipment, verilog = subject.shipment, subject.verilog
     step_cycles = max(shipment.map["worst_step_cycles"], 1)
     steps = options.steps or min(max(_DEFAULT_CYCLES // step_cycles, _MIN_STEPS), _MAX_STEPS)
     # Reading the memories back takes about as long as the steps in between; less in long runs.
     words = sum(buffer.size for buffer in shipment.words.values())
     memory_every = 1 + max(words * _CYCLES_PER_BUS_WORD // step_cycles, min(steps // 100, 99))
+    shortest_cycles = _MIN_STEPS * step_cycles + 2 * words * _CYCLES_PER_BUS_WORD
+    sim = options.sim or ("compiled" if shortest_cycles > _ICARUS_CYCLES else "icarus")
+    options = replace(options, sim=sim)
 
     ports = Tally()
     run = Run(shipment, subject.built_in, min(subject.shipped_steps, steps - 2), ports)

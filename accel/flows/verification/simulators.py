@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from accel.flows.verification.cocotb_bus import cocotb_bus
-from accel.flows.verification.compiled import compiled_bus
+from accel.flows.verification.compiled.bus import compiled_bus
 from accel.flows.verification.protocol import SimulatedBus
 
 Simulator = Literal["icarus", "verilator", "compiled"]
 
 
-def tool_for(simulator: Simulator) -> str:
-    """Return the name in ``accel.support.tools.TOOLS`` of what ``simulator`` needs."""
-    return "compiler" if simulator == "compiled" else simulator
+def tool_for(simulator: Simulator | None) -> str | None:
+    """Return the name in ``accel.support.tools.TOOLS`` of what ``simulator`` may need."""
+    return None if simulator == "compiled" else simulator or "icarus"
 
 
 @contextmanager
