@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -q -n auto
 # Many container images set this. Each process of the tests would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
+.PHONY: own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -81,6 +81,13 @@ bench-cost: setup
 
 adapting: setup
 	$(BIN)/python -m bench.adapting
+
+own-loop: setup
+	$(BIN)/python -m bench.own_loop
+
+boards: setup
+	$(ACCEL) doctor --fetch verilator > /dev/null
+	$(BIN)/python -m bench.boards
 
 learning: setup
 	$(BIN)/python -m bench.learning

@@ -15,6 +15,7 @@ import accel
 from accel.design import with_settings
 from accel.flows.bundle.target import Target
 from accel.flows.verification.simulators import open_bus
+from bench.adapting import trained
 from bench.learning import header, row
 from examples.maglev import Maglev
 from tests.loops import ModelLoop, init_maglev
@@ -85,12 +86,8 @@ def designed(folder, mass=1.0):
 
 def shipped(design, seed, mode):
     """Return the chip that ``accel generate`` makes of that seed's checkpoint."""
-    folder = design.folder / str(seed)
-    if not (folder / "done").exists():
-        accel.train(design, [seed], output=folder, jobs=1)
-        (folder / "done").touch()
-    design = with_settings(design, {"deploy.mode": mode})
-    return Target.of(design, seed, checkpoint=folder / f"seed-{seed}.npz")
+    checkpoint = trained(design, seed)
+    return Target.of(with_settings(design, {"deploy.mode": mode}), seed, checkpoint=checkpoint)
 
 
 def main():

@@ -10,6 +10,9 @@ double sc_time_stamp() { return 0; }
 
 int main() {
     Vboard board;
+#ifdef HAS_LOOP
+    board.enable_n = 1;
+#endif
     unsigned char levels[4096];
     for (ssize_t cycles; (cycles = read(STDIN_FILENO, levels, sizeof levels)) > 0;) {
         for (ssize_t at = 0; at < cycles; at++) {

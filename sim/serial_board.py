@@ -50,6 +50,7 @@ def verilated(sources, top):
     command = [verilator.program("verilator"), "--cc", "--exe", "--build", "-O3", "-Wno-fatal"]
     command += ["-Wno-lint", "-Wno-style", "--prefix", "Vboard", "--top-module", top, "--Mdir", "."]
     command += ["-o", "board", *sources, "shim.cc"]
+    command += ["-CFLAGS", "-DHAS_LOOP"] * any(" enable_n" in text for text in sources.values())
     inputs = sources | {"shim.cc": Path(__file__).with_name("board_shim.cc").read_text()}
 
     def build(folder):
