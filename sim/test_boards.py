@@ -21,7 +21,7 @@ pytestmark = [
     pytest.mark.regress,
     pytest.mark.skipif(not find_tool("verilator"), reason="needs Verilator"),
 ]
-SMALL = {"hardware.lanes": 1, "interface.standalone": True}
+SMALL = {"hardware.lanes": 1, "hardware.lean": True, "interface.standalone": True}
 
 
 @contextmanager
@@ -49,15 +49,14 @@ def test_a_fresh_board_is_checked_as_built_and_a_used_one_keeps_what_it_learnt(t
             driver.stream(False)
             for step in range(4):
                 driver.act([0.1 * step, 0.2], -0.5, first=step == 0)
-            learnt = driver.weights()
+            learnt, saved = driver.weights(), driver.save()
         used = accel.verify(tmp_path, port=running.url, steps=5)
         with SerialBus(running.url) as bus:
-            kept = Driver(bus, read(tmp_path, "map")).weights()
-    assert fresh.passed and used.passed
+            assert Driver(bus, read(tmp_path, "map")).save() == saved
+    assert fresh.passed and used.passed, (fresh.failure, used.failure)
     assert ["built-in image" in str(each) for each in (fresh, used)] == [False, True]
     shipped = read(tmp_path, "image")["buffers"]
     assert any((words != shipped[name]).any() for name, words in learnt.items())
-    assert all((words == kept[name]).all() for name, words in learnt.items())
 
 
 def test_another_designs_board_is_a_difference(tmp_path):
@@ -136,7 +135,7 @@ def test_unplugging_during_a_check_is_an_error_and_the_state_is_kept(tmp_path, c
 def test_the_icebreakers_netlist_verifies(tmp_path):
     design = tiny(ADAPT | SMALL)
     result = accel.synth(design, board="icebreaker", output=tmp_path / "ip")
-    assert result.bitstream and result.fmax_mhz > result.clock_mhz == 12
+    assert result.bitstream and result.fmax_mhz > result.clock_mhz == 12, result.problems
     netlist = ice40_netlist(result.logs, tmp_path)
     with verilated(netlist, "accel_board") as run, SerialBoard(run, 12) as running:
         verdict = accel.verify(tmp_path / "ip", port=running.url, steps=6)

@@ -106,3 +106,9 @@ class Shipment:
         driver = Driver(bus, self.map)
         driver.load(self.image)
         return driver
+
+    def limit_rate_from(self, saved: Mapping[str, Any], driver: Driver) -> None:
+        """Go on from the action in ``saved``, where restoring it took the one on the pins."""
+        if self.map["rate_limited_from"]:
+            name = self.kernel.action.buffer.name
+            driver.write_buffer(name, saved["buffers"][name])

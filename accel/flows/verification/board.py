@@ -86,6 +86,7 @@ def _put_back(
                 driver = Driver(bus, shipment.map)
                 driver.stream(False)
                 driver.restore(found)
+                shipment.limit_rate_from(found, driver)
                 driver.stream(streaming)
             copy.unlink()
         except DriverError as error:

@@ -60,6 +60,9 @@ class Run:
         try:
             board = Scoreboard(self.start, bus, self.tally, self.built_in)
             first = self.agreed = board.shipment
+            # A board cannot be reset, so it may still show an action of its last use.
+            if not (self.has_pins or self.built_in):
+                first.limit_rate_from(first.image, board.driver)
             action = None
             for left in reversed(range(steps)):
                 sample = next(source) if action is None else source.send(action)
