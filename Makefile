@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -q -n auto
 # Many container images set this. Each process of the tests would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
+.PHONY: figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -82,12 +82,17 @@ bench-cost: setup
 adapting: setup
 	$(BIN)/python -m bench.adapting
 
+<<<<<<< HEAD
 own-loop: setup
 	$(BIN)/python -m bench.own_loop
 
 boards: setup
 	$(ACCEL) doctor --fetch verilator > /dev/null
 	$(BIN)/python -m bench.boards
+=======
+figures: setup
+	$(BIN)/python -m bench.figures
+>>>>>>> 4b758b6 (Add make figures, with the cost of reaching a score at each iteration cap)
 
 learning: setup
 	$(BIN)/python -m bench.learning

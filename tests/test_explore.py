@@ -150,7 +150,7 @@ def test_a_plot_is_normalised_to_conventional_at_each_point(tmp_path):
     assert data["tied"] == [keys] and not data["trainings_run"] and not data["best"]
     words = "".join(ElementTree.parse(*data["plot_files"]).getroot().itertext())
     assert "actor_hidden = critic_hidden" in words and "energy / conventional's" in words
-    with (tmp_path / "plot-energy_pj-normalised.csv").open(encoding="utf-8") as file:
+    with (tmp_path / "plot-energy-normalised.csv").open(encoding="utf-8") as file:
         _, *rows = csv.reader(file)
     assert len(rows) == 4
     for schedule, hidden, share, *_ in rows:

@@ -20,6 +20,8 @@ class Figure(NamedTuple):
     attribute: str
     title: str
     kind: str
+    unit: float = 1
+    """That of the title, in the attribute's."""
 
 
 FIGURES = {
@@ -28,15 +30,15 @@ FIGURES = {
     "mul": Figure("mul", "MUL", "counted"),
     "add": Figure("add", "ADD", "counted"),
     "cycles": Figure("cycles", "cycles", "counted"),
-    "time_us": Figure("time_us", "time, µs", "counted"),
-    "energy_pj": Figure("energy_pj", "energy, pJ", "ASIC estimate"),
-    "power_mw": Figure("power_mw", "power, mW", "ASIC estimate"),
+    "time": Figure("time_us", "time, µs", "counted"),
+    "energy": Figure("energy_pj", "energy, nJ", "ASIC estimate", 1e3),
+    "power": Figure("power_mw", "power, mW", "ASIC estimate"),
     "luts": Figure("resources.luts", "LUTs", "estimated"),
     "ffs": Figure("resources.ffs", "flip-flops", "estimated"),
     "dsps": Figure("resources.dsps", "DSP blocks", "estimated"),
     "brams": Figure("resources.brams", "block RAMs", "estimated"),
 }
-_SHORT_NAMES = {"time": "time_us", "energy": "energy_pj", "power": "power_mw"}
+_BY_ATTRIBUTE = {figure.attribute: name for name, figure in FIGURES.items()}
 
 
 class Reading(NamedTuple):
@@ -53,6 +55,7 @@ class Curves:
     y_title: str
     lines: dict[str, list[Reading]]
     """By the other keys' values; the only line has no name."""
+    normalised: bool = False
 
     def sheet(self) -> Sheet:
         rows = [[name, *each] for name, line in self.lines.items() for each in line]
@@ -79,7 +82,7 @@ class Request:
         trained: bool,
     ) -> "Request":
         name = str(figure).strip().lower()
-        if (name := _SHORT_NAMES.get(name, name)) not in FIGURES:
+        if (name := _BY_ATTRIBUTE.get(name, name)) not in FIGURES:
             nearest = get_close_matches(name, FIGURES, n=1, cutoff=0)[0]
             raise AccelError(
                 f"there is no figure {figure!r:.40}; did you mean {nearest}? ({', '.join(FIGURES)})"
@@ -110,6 +113,8 @@ class Request:
             if self.normalise:
                 baseline = attrgetter(figure.attribute)(_as_baseline(point))
                 value = value / baseline if baseline else math.nan
+            elif figure.unit != 1:
+                value /= figure.unit
             spread = point.score_range if self.figure == "score" else None
             name = ", ".join(_label(key, point.settings[key]) for key, *_ in others)
             at = as_entry(point.settings[self.against])
@@ -121,7 +126,7 @@ class Request:
         tied = values_by_key([axis for axis in axes if self.against in axis[0]])
         alike = [key for key, values in tied.items() if values == tied[self.against]]
         x_title = " = ".join(key.rpartition(".")[2] for key in alike)
-        return Curves(x_title, f"{title} ({figure.kind})", lines)
+        return Curves(x_title, f"{title} ({figure.kind})", lines, self.normalise)
 
 
 def _swept_key(against: str | None, keys: list[str]) -> str:

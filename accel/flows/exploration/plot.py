@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from operator import attrgetter
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -82,16 +83,16 @@ def draw_curves(axes: Axes, curves: Curves) -> None:
     if len(ats) <= _MOST_TICKS or len(numbers) < len(ats):
         labels = [one_line(at)[:20] if isinstance(at, str) else short_number(at) for at in ats]
         axes.set_xticks(np.array(list(places.values()), float), labels)
-    values = [each.value for each in readings if not np.isnan(each.value)]
-    if _is_wide(values):
+    values = [each.value for each in readings if np.isfinite(each.value)]
+    if _is_wide(values) and not curves.normalised:
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(NullFormatter())
-        if max(values) < 100 * min(values):
+        if max(values) < 300 * min(values):
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     elif min((each.lowest for each in readings), default=0) > 0:
-        axes.set_ylim(0, 1.05 * max(each.highest for each in readings))
+        axes.set_ylim(0, None)
     axes.yaxis.set_major_formatter(short_number)
-    axes.set(xlabel=one_line(curves.x_title), ylabel=curves.y_title)
+    axes.set(xlabel=one_line(curves.x_title), ylabel=fill(curves.y_title, 28))
     axes.grid()
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from accel.flows.reporting.control import Trace
@@ -73,7 +74,12 @@ def report_plots(findings: Findings) -> dict[str, Plot]:
 
 
 def _stacks(bars: Mapping[str, Mapping[str, float]], unit: str, figure: Figure) -> None:
-    axes, ends = figure.subplots(), np.zeros(len(bars))
+    draw_stacks(figure.subplots(), bars, unit)
+    figure.legend(loc="outside lower center", ncols=3, fontsize=8, handlelength=1)
+
+
+def draw_stacks(axes: Axes, bars: Mapping[str, Mapping[str, float]], unit: str) -> None:
+    ends = np.zeros(len(bars))
     for part in next(iter(bars.values())):
         amounts = [bar[part] for bar in bars.values()]
         last = axes.barh(list(bars), amounts, left=ends, height=0.6, label=part)
@@ -83,7 +89,6 @@ def _stacks(bars: Mapping[str, Mapping[str, float]], unit: str, figure: Figure) 
     axes.xaxis.set_major_formatter(short_number)
     axes.invert_yaxis()
     axes.grid(axis="x")
-    figure.legend(loc="outside lower center", ncols=3, fontsize=8, handlelength=1)
 
 
 def _panels(trace: Trace) -> list[tuple[str, int]]:
