@@ -19,7 +19,7 @@ from accel.design import with_settings
 def seconds_per_point(name):
     """Every point has another word length or lane count, so no result can be reused."""
     design, times = accel.load_design(name), []
-    for word_bits, lanes in product(range(12, 25), (2, 4, 8)):
+    for word_bits, lanes in product(range(16, 28), (2, 4, 8)):
         began = time.process_time()
         point = with_settings(
             design,
@@ -38,7 +38,7 @@ def seconds_per_point(name):
 def main():
     ours = {name: seconds_per_point(name) for name in ("designs/small.toml", "cartpole")}
     compilers = {"numba", "amaranth"} & sys.modules.keys()
-    print(f"Compilers imported, over 13 word lengths: {', '.join(compilers) or 'none'}")
+    print(f"Compilers imported, over 12 word lengths: {', '.join(compilers) or 'none'}")
     script = Path(__file__).with_name("zigzag_points.py")
     run = subprocess.run([sys.argv[1], "-P", script], stdout=subprocess.PIPE, check=True)
     zigzag = json.loads(run.stdout.splitlines()[-1])
