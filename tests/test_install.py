@@ -59,4 +59,4 @@ def test_it_generates_verifies_and_costs(source, own_dependencies, tmp_path):
     assert (
         accel("cost", "small.toml")["schedules"]["hoisted"]["cycles"] == verified["cycles_measured"]
     )
-    assert next(environment.glob("lib/*/site-packages/accel/flows/verification/shim.cc"))
+    assert next(environment.glob("lib/*/site-packages/golden/adhdp.py"))
