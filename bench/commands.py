@@ -1,21 +1,32 @@
-"""Wall time and peak memory of every command and of its Python function, cold and warm.
+"""CPU time and peak memory of every command and of its Python function, with their defaults.
 
-Run ``python -m bench.commands [COMMAND ...]``. Cold means an empty ``ACCEL_CACHE``; the WebAssembly
-tools, which are compiled once for each machine, are already there. The Python figure is a second
-call in one process, so it leaves out start-up and imports.
+Run ``python -m bench.commands [COMMAND ...] [SHAPE ...]``. Each has one worker, so that CPU time is
+also the wait on an idle machine. The command runs first, and so pays for the shape's Verilog and
+simulator unless an earlier row has. The function is then called in this process, which has its
+imports behind it. Numba's code and the WebAssembly tools are compiled before any timing.
 """
 
+import contextlib
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-# States, actions and hidden units. The last has ten times the weights of the second.
-SHAPES = {"small": (4, 1, 6), "huge": (128, 8, 256), "10 × huge": (400, 8, 880)}
+import accel
+
+# A command is stopped after this, and its function is called only if it took under a quarter.
+LIMIT_SECONDS = 80
+# States, actions and hidden units. The third has ten times the weights of the second.
+SHAPES = {
+    "small": (4, 1, 6),
+    "huge": (128, 8, 256),
+    "10×huge": (400, 8, 880),
+    "replay": (8, 1, [64, 32]),
+}
 # Hidden layers of a value network with about as many weights.
-PREDICTORS = {"small": [6], "huge": [256, 256], "10 × huge": [832, 832]}
+PREDICTORS = {"small": [6], "huge": [256, 256], "10×huge": [832, 832]}
 
 DESIGN = """
 [plant]
@@ -26,18 +37,17 @@ states = {0}
 actions = {1}
 actor_hidden = {2}
 critic_hidden = {2}
-[learning]
-form = "classic"
-critic_iterations = 50
-actor_iterations = 50
-critic_rate = 0.0002
-actor_rate = 0.0002
 [training]
 steps = 1000
 score_episodes = 5
 validation_episodes = 2
 score_steps = 20
+[learning]
+critic_rate = 0.0002
+actor_rate = 0.0002
 """
+CLASSIC = 'form = "classic"\ncritic_iterations = 50\nactor_iterations = 50'
+REPLAY = 'form = "replay"\ncritic_iterations = 1\nactor_iterations = 1'
 PLANT = """
 import gymnasium, numpy as np
 
@@ -54,79 +64,93 @@ class Leaky(gymnasium.Env):
         self.x = 0.9 * self.x + 0.1 * np.resize(action, {0})
         return self.x, -float(np.mean(self.x**2)), False, False, {{}}
 """
-# Each command's arguments, and the same as a call.
+# Each row's arguments, and the same as a call.
 COMMANDS = {
-    "--help": ("", None),
-    "doctor": ("", "doctor()"),
+    "doctor": ("", accel.doctor),
     "init": (
-        "new.toml --plant plant.py:Leaky --force",
-        "init('new.toml', 'plant.py:Leaky', force=True)",
+        "new.toml --plant plant.py:Leaky",
+        lambda: accel.init("newer.toml", "plant.py:Leaky"),
     ),
-    "cost": ("d.toml", "cost('d.toml')"),
-    "generate": ("d.toml -o bundle", "generate('d.toml', 'bundle')"),
-    "verify": ("d.toml --steps 2 --sim compiled", "verify('d.toml', steps=2, sim='compiled')"),
-    "train": ("d.toml --seeds 2", "train('d.toml', 2)"),
-    "tune": (
-        "d.toml -o t.toml --trials 2 --search-seeds 2 --seeds 2 --force",
-        "tune('d.toml', 't.toml', trials=2, search_seeds=2, seeds=2, force=True)",
-    ),
-    "predict": ("p.toml", "predict('p.toml')"),
+    "cost": ("d.toml", lambda: accel.cost("d.toml")),
+    "train": ("d.toml", lambda: accel.train("d.toml")),
+    "tune": ("d.toml -o t.toml", lambda: accel.tune("d.toml", "u.toml")),
+    "predict": ("p.toml", lambda: accel.predict("p.toml")),
     "explore": (
-        "d.toml --vary hardware.lanes=4,8,16 --seeds 2",
-        "explore('d.toml', ['hardware.lanes=4,8,16'], seeds=2)",
+        "d.toml --vary hardware.lanes=4,8,16",
+        lambda: accel.explore("d.toml", "hardware.lanes=4,8,16", output="sweep"),
     ),
-    "report": (
-        "d.toml -o page --seeds 2 --no-verify",
-        "report('d.toml', 'page', seeds=2, verify=False)",
-    ),
-    "synth": ("d.toml --no-route", "synth('d.toml', route=False)"),
+    "generate": ("d.toml -o ip", lambda: accel.generate("d.toml", "ip2")),
+    "simulate": ("d.toml", lambda: accel.simulate("d.toml")),
+    "verify": ("d.toml", lambda: accel.verify("d.toml")),
+    "verify --sim compiled": ("d.toml", lambda: accel.verify("d.toml", sim="compiled")),
+    "regress": ("d.toml --jobs 1", lambda: accel.regress("d.toml", jobs=1, output="regress2")),
+    "report --no-verify": ("d.toml", lambda: accel.report("d.toml", "page", verify=False)),
+    "report": ("d.toml", lambda: accel.report("d.toml", "page")),
+    "synth --no-route": ("d.toml", lambda: accel.synth("d.toml", route=False)),
 }
-TWICE = """
-import time, accel
-if __name__ == "__main__":
-    accel.{0}; began = time.perf_counter(); accel.{0}
-    open("seconds", "w").write(str(time.perf_counter() - began))
-"""
 
 
-def run(arguments, folder):
-    """Return the seconds that a Python command takes, and its largest process in MB."""
-    began = time.perf_counter()
-    with (folder / "log").open("w") as log:
-        environment = os.environ | {"ACCEL_CACHE": str(folder / "cache")}
-        child = subprocess.Popen(
-            [sys.executable, *arguments], cwd=folder, env=environment, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-    # 1 is an answer too: nothing was learnt in so few steps, or the design does not fit.
-    if os.waitstatus_to_exitcode(status) > 1 or "Traceback" in (folder / "log").read_text():
-        raise SystemExit((folder / "log").read_text())
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+def cpu_seconds():
+    uses = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(each.ru_utime + each.ru_stime for each in uses)
 
 
-def measure(command, shape, folder):
+def limit_cpu():
+    resource.setrlimit(resource.RLIMIT_CPU, (LIMIT_SECONDS, LIMIT_SECONDS))
+
+
+def measure(command):
     arguments, call = COMMANDS[command]
-    (folder / "d.toml").write_text(DESIGN.format(*SHAPES[shape]))
-    (folder / "plant.py").write_text(PLANT.format(*SHAPES[shape]))
-    (folder / "p.toml").write_text(f"[prediction]\nepisodes = 1000\nhidden = {PREDICTORS[shape]}")
-    (folder / "call.py").write_text(TWICE.format(call))
-    line = ["-m", "accel", command, *arguments.split()]
-    (cold, cold_mb), (warm, warm_mb) = run(line, folder), run(line, folder)
+    line = [sys.executable, "-m", "accel", *command.split(), *arguments.split()]
+    with Path("log").open("w") as log:
+        child = subprocess.Popen(line, stdout=log, stderr=log, preexec_fn=limit_cpu)
+        _, status, usage = os.wait4(child.pid, 0)
+    seconds, said = usage.ru_utime + usage.ru_stime, Path("log").read_text()
+    if seconds >= LIMIT_SECONDS - 1:
+        return f"over {LIMIT_SECONDS}"
+    if "Traceback" in said:
+        raise SystemExit(said)
+    # 1 is an answer too: nothing was learnt in so few steps, or the design does not fit.
+    if os.waitstatus_to_exitcode(status) > 1:
+        print(f"\n{said}", file=sys.stderr)
+        return f"refused in {seconds:.1f}"
     python = "–"
-    if call:
-        run(["call.py"], folder)
-        python = f"{float((folder / 'seconds').read_text()):.2g}"
-    return f"{cold:.1f} / {warm:.2f} / {python} s, {max(cold_mb, warm_mb):.0f} MB"
+    if seconds < LIMIT_SECONDS / 4:
+        began = cpu_seconds()
+        call()
+        python = f"{cpu_seconds() - began:.2g}"
+    return f"{seconds:.1f} / {python}, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def write_files(shape):
+    form = REPLAY if shape == "replay" else CLASSIC
+    Path("d.toml").write_text(DESIGN.format(*SHAPES[shape]) + form)
+    Path("plant.py").write_text(PLANT.format(*SHAPES[shape]))
+    Path("p.toml").write_text(f"[prediction]\nepisodes = 1000\nhidden = {PREDICTORS.get(shape)}")
 
 
 def main():
-    print(f"| cold / warm / Python | {' | '.join(SHAPES)} |\n|---|---|---|---|")
-    for command in sys.argv[1:] or COMMANDS:
-        print(f"| `{command}` |", end="")
-        for shape in SHAPES:
-            with tempfile.TemporaryDirectory() as folder:
-                print(f" {measure(command, shape, Path(folder))} |", end="", flush=True)
-        print()
+    os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
+    commands, shapes = (
+        [n for n in names if n in sys.argv] or names for names in (COMMANDS, SHAPES)
+    )
+    for name in accel.__all__:
+        getattr(accel, name)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write_files("small")
+        accel.report("d.toml", "page", seeds=1, verify=False)
+        accel.predict("p.toml")
+        print(
+            f"| seconds: command / function | {' | '.join(shapes)} |\n|---{'|---' * len(shapes)}|"
+        )
+        for command in commands:
+            print(f"| `{command}` |", end="")
+            for shape in shapes:
+                with contextlib.chdir(tempfile.mkdtemp(dir=folder)):
+                    write_files(shape)
+                    applies = command != "predict" or shape in PREDICTORS
+                    print(f" {measure(command) if applies else ''} |", end="", flush=True)
+            print()
 
 
 if __name__ == "__main__":
