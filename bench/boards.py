@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import accel
-from accel.design import with_settings
 from accel.flows.bundle.driver import BAUD
 from bench.adapting import trained
 from bench.learning import header, row
@@ -19,8 +18,11 @@ from sim.serial_board import SerialBoard, ice40_netlist, verilated
 SEED = 7100
 # The iCEBreaker has too few pins for the converters, so a host gives it its samples.
 BUILDS = {
-    "icebreaker": ("samples from the host", {"interface": {}, "hardware.lean": True}),
-    "ulx3s-85f": ("standalone, with 12-bit converters", {}),
+    "icebreaker": (
+        "18-bit words, samples from the host",
+        {"interface": {}, "hardware.word_bits": 18},
+    ),
+    "ulx3s-85f": ("24-bit words, standalone, 12-bit converters", {}),
 }
 
 
@@ -33,15 +35,11 @@ def verified(result, sources):
 
 
 def main():
-    design, rows = designed(FOLDER), []
+    rows = []
     for board in sys.argv[1:] or BUILDS:
         (title, keys), folder = BUILDS[board], FOLDER / board
-        result = accel.synth(
-            with_settings(design, keys),
-            board=board,
-            output=folder,
-            checkpoint=trained(design, SEED),
-        )
+        design = designed(FOLDER / f"{board} design", keys | {"hardware.lean": True})
+        result = accel.synth(design, board=board, output=folder, checkpoint=trained(design, SEED))
         assert result.bitstream, result.problems
         sources = {name: (folder / name).read_text() for name in ("accel_top.v", "accel_board.v")}
         checks = f"{verified(result, sources)} values"

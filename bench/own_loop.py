@@ -1,10 +1,11 @@
 """The maglev held by the Verilog alone: 12-bit counts in and out, and nothing on the bus.
 
-Run ``make own-loop``, or ``python -m bench.own_loop [--seeds A:B] [--rtl-seeds N]``. It prints a
-Markdown table for docs/converters.md. No setting was chosen on the default seeds.
+Run ``make own-loop``, or ``python -m bench.own_loop [--seeds A:B]``. It prints a Markdown table
+for docs/converters.md. No setting was chosen on the default seeds.
 """
 
 import argparse
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from tests.loops import ModelLoop, init_maglev
 FOLDER = Path(__file__).parent.parent / "build" / "own-loop"
 # A slow clock leaves the simulator fewer idle cycles between samples.
 KEYS = {"interface.standalone": True, "budget.clock_mhz": 1.0, "training.score_episodes": 2}
+KEYS |= {"hardware.word_bits": 24, "hardware.operand_bits": 18}
 HEAVIER = 1.5
 BEFORE_STEPS, ALLOWED_STEPS, AFTER_STEPS = 2000, 30_000, 5000
 
@@ -78,9 +80,9 @@ def hold(opened, seed, steps=(BEFORE_STEPS, ALLOWED_STEPS, AFTER_STEPS)):
     return Held(falls, np.mean(costs[: steps[0]]), np.mean(costs[-steps[2] :]), error_mm)
 
 
-def designed(folder, mass=1.0):
+def designed(folder, keys=None):
     if not (folder / "maglev.toml").exists():
-        init_maglev(folder, KEYS | {"plant.options.mass": mass})
+        init_maglev(folder, KEYS | (keys or {}))
     return accel.load_design(folder / "maglev.toml")
 
 
@@ -93,22 +95,19 @@ def shipped(design, seed, mode):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", default="7100:7110")
-    parser.add_argument("--rtl-seeds", type=int, default=2, help="the rest adapt on the model")
-    given = parser.parse_args()
-    seeds = range(*map(int, given.seeds.split(":")))
-    design, heavy = designed(FOLDER), designed(FOLDER / "heavy", HEAVIER)
+    seeds = range(*map(int, parser.parse_args().seeds.split(":")))
+    design, heavy = designed(FOLDER), designed(FOLDER / "heavy", {"plant.options.mass": HEAVIER})
     untrained = with_settings(design, {"deploy.mode": "frozen"})
     runs = {"adapting": [], "frozen": [], "trained on the heavy ball": [], "untrained": []}
     for seed in seeds:
-        opened = on_rtl if seed in seeds[: given.rtl_seeds] else on_model
         chips = [
-            opened(shipped(design, seed, "adapt")),
+            on_rtl(shipped(design, seed, "adapt")),
             *(on_model(shipped(each, seed, "frozen")) for each in (design, heavy)),
             on_model(Target.of(untrained, seed)),
         ]
         for results, chip in zip(runs.values(), chips, strict=True):
             results.append(hold(chip, seed))
-        print(seed, opened.__name__, *(each[-1] for each in runs.values()), sep="\n  ", flush=True)
+        print(seed, *(f"{each[-1].cost_after:.4f}" for each in runs.values()), file=sys.stderr)
     header("chip", "falls", "cost before", "cost after", "worst", "error after, mm", "worst")
     for name, results in runs.items():
         falls, before, *after = np.transpose(results)

@@ -19,6 +19,9 @@ from tests.loops import MAGLEV, TIMER, ModelLoop, tiny_loop
 
 WIDE = {"hardware.word_bits": 24, "hardware.frac_bits": 18}
 SEMI = {"learning.form": "semi-gradient"}
+FORMED = SEMI | {
+    "inputs": {"integrals": [[1.0, 0.0]], "differences": 1, "past_actions": 1, "hold_steps": 2}
+}
 
 
 class Cart(gymnasium.Env):
@@ -179,8 +182,9 @@ def test_a_step_from_the_host_is_the_algorithms_own(mode):
     )
 
 
-def test_a_state_past_its_limits_is_terminal_once_and_then_first():
-    chip, plain = ModelLoop(Target.of(tiny_loop(SEMI)).shipment()), Target.of(tiny(SEMI))
+@pytest.mark.parametrize("mode", [SEMI, FORMED], ids=["plain", "formed"])
+def test_a_state_past_its_limits_is_terminal_once_and_then_first(mode):
+    chip, plain = ModelLoop(Target.of(tiny_loop(mode)).shipment()), Target.of(tiny(mode))
     plain, kernel = plain.shipment().model(), chip.model.kernel
     story = [
         (0, Flag.FIRST),
@@ -188,7 +192,7 @@ def test_a_state_past_its_limits_is_terminal_once_and_then_first():
         (2.6, Flag.TERMINAL),
         (2.7, Flag.FIRST),
         (2, Flag.FIRST),
-        (1, 0),
+        *[(1, 0)] * 4,
     ]
     for step, (position, flags) in enumerate(story):
         chip.step(chip.sensors.nearest_levels([position, 0.5]), first=step == 0)

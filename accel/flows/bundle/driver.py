@@ -12,6 +12,7 @@ Those are in the plant's units. The other calls take words: signed integers that
 import secrets
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from typing import Any, Protocol
 
@@ -88,6 +89,9 @@ class SerialBus:
             raise LinkError("a serial port needs pySerial: pip install pyserial") from error
         except (OSError, ValueError) as error:
             raise LinkError(f"cannot open {url}: {error}") from error
+        # A USB adapter otherwise holds each short reply for 16 ms. Not every port has the setting.
+        with suppress(AttributeError, NotImplementedError, ValueError):
+            self._port.set_low_latency_mode(True)
         # Not 0, so that a late reply to an earlier program is unlikely to fit.
         self._url, self._tag, self._irq = url, secrets.randbits(_TAG_BITS), False
 
