@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from accel.flows.costing import cost as cost
     from accel.flows.exploration.sweep import explore as explore
     from accel.flows.health import doctor as doctor
+    from accel.flows.initialising import init as init
     from accel.flows.regression.run import regress as regress
     from accel.flows.reporting.run import report as report
     from accel.flows.simulation.run import simulate as simulate
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from accel.flows.verification.run import verify as verify
     from accel.flows.wrapper.scoreboard import Scoreboard as Scoreboard
     from accel.support.errors import AccelError as AccelError
-    from accel.training.design_file import init as init
     from accel.training.policy import load_policy as load_policy
     from accel.training.trainer import train as train
     from accel.training.tuning import tune as tune
@@ -48,7 +48,7 @@ _HOMES = {
     "estimate": "accel.flows.synthesis.estimate",
     "explore": "accel.flows.exploration.sweep",
     "generate": "accel.flows.bundle.generate",
-    "init": "accel.training.design_file",
+    "init": "accel.flows.initialising",
     "load_bundle": "accel.flows.bundle.stored",
     "load_design": "accel.design",
     "load_policy": "accel.training.policy",

@@ -1,7 +1,7 @@
 """What every algorithm that controls a plant has in common."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
@@ -90,6 +90,15 @@ class Controller(Algorithm[C]):
         They override all that ``init`` chooses itself. A value may be a ``Because``.
         """
         return {}
+
+    @property
+    def learner(self) -> str:
+        """The one of ``learners`` that the design has."""
+        return self.learners[0]
+
+    def learner_for(self, settings: Mapping[str, Any]) -> str | None:
+        """Return the one of ``learners`` that the user's ``settings`` for ``init`` imply."""
+        return None
 
     def imitate(
         self, weights: dict[str, Floats], states: Floats, actions: Floats

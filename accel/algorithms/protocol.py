@@ -73,6 +73,11 @@ class Algorithm(ABC, Generic[D]):
         """Whether ``kernel`` puts learning under a supervisor when ``deploy.mode`` is ``adapt``."""
         return False
 
+    @property
+    def memory_key(self) -> str | None:
+        """The key, as ``section.key``, for the slots of the kernel's tables; if it has any."""
+        return None
+
     def in_mode(self, mode: str) -> "Algorithm[D]":
         return type(self)(with_settings(self.design, {"deploy.mode": mode}))
 

@@ -25,12 +25,17 @@ def command(
     import shlex
 
     from accel.design import controller_of
-    from accel.training.design_file import init
+    from accel.flows.initialising import written
+    from accel.training.design_file import draft
 
-    design = controller_of(init(file, plant, settings, learner=learner, force=force)).design
-    states, actions = design.network.states, design.network.actions
+    drafted = written(file, draft(file, plant, settings, learner=learner, force=force))
+    algorithm = controller_of(drafted.design)
+    name, network = algorithm.design.plant.name, algorithm.design.network
+    sizes = {"states": network.states, "actions": network.actions}
+    why = drafted.reasons.get("learning.form")
     return Outcome(
-        {"file": str(file), "plant": design.plant.name, "states": states, "actions": actions},
-        f"Wrote {file} for {design.plant.name} (states: {states}, actions: {actions}).\n"
-        f"Next: accel train {shlex.quote(str(file))}",
+        {"file": str(file), "plant": name, **sizes, "learner": algorithm.learner, "why": why},
+        f"Wrote {file} for {name} (states: {network.states}, actions: {network.actions}).\n"
+        + (f"Learner: {algorithm.learner}, as {why}\n" if why else "")
+        + f"Next: accel train {shlex.quote(str(file))}",
     )

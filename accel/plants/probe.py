@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from accel.plants.regression import (
 from accel.plants.survey import length_and_gains
 from accel.plants.traces import Policy, Trace, noise, record
 from accel.support.progress import progress
+
+if TYPE_CHECKING:
+    from accel.plants.roaming import Roaming
 
 Kind = Literal["regulator", "balance", "sparse", "nonlinear"]
 
@@ -70,6 +73,8 @@ class Findings:
     """Samples for each decision."""
     start: list[list[float]] | None = None
     """For ``training.start_gains``: a linear controller that does well, if the plant needs one."""
+    roaming: "Roaming | None" = None
+    """Whole episodes under strong noise, for an algorithm that has a choice of learners."""
     learner: str | None = None
     """The one of the algorithm's ``learners`` that the user asked for; None leaves it open."""
 
@@ -147,7 +152,7 @@ class _Probe:
         ]
         shaken = [each.before_failure() for each in shaken if not each.ran_away]
         traces = [each.before_failure() for each in quiet] + shaken
-        offset, spread = _centre_and_spread(traces)
+        offset, spread = centre_and_spread(traces)
         extent = np.abs(np.vstack([each.observations for each in traces]) - offset).max(axis=0)
         best = _best_reward(np.concatenate([each.rewards for each in traces]))
         value = large_value(traces, best, horizon * hold)
@@ -247,7 +252,7 @@ class _Probe:
         steps = max(4, 2 * response)
         early = self._episodes(2000 // steps, steps, lambda: self._noise(0.4, response))
         early = [episode.before_failure() for episode in early]
-        offset, spread = _centre_and_spread(early)
+        offset, spread = centre_and_spread(early)
         scaling = self._scaling(offset, np.where(spread > 0, spread, 1.0))
         inputs, following, rewards = scaled_steps(early, scaling)
         best = _best_reward(rewards)
@@ -257,7 +262,7 @@ class _Probe:
         if best < 0 and not np.ptp(earned):
             return _sparse(wandering, best, self.plant.observation_bounds)
         if is_nonlinear(inputs, following):
-            offset, spread = _centre_and_spread(wandering)
+            offset, spread = centre_and_spread(wandering)
             horizon = max(20, response)
             return _View(
                 "nonlinear", horizon, 6 * horizon, offset, 0.7 * spread, best, cost * horizon / 24
@@ -301,7 +306,7 @@ class _Probe:
         explored = [episode.before_failure() for episode in noisy]
         costs = np.array([np.ptp(episode.rewards) for episode in explored])
         explored = list(compress(explored, costs <= 10 * np.median(costs)))
-        offset, spread = _centre_and_spread(explored)
+        offset, spread = centre_and_spread(explored)
         best = _best_reward(np.concatenate([episode.rewards for episode in quiet + explored]))
         cost = np.abs(np.concatenate([episode.rewards for episode in explored]) - best).mean()
         at_rest = np.abs(control(0, offset) - centre) / scaling.action_scale
@@ -373,7 +378,7 @@ class _Probe:
         much longer, and show how far those go.
         """
         horizon = int(np.clip(3 * np.median([len(each.rewards) for each in wandering]), 50, 100))
-        offset, spread = _centre_and_spread(wandering)
+        offset, spread = centre_and_spread(wandering)
         weight = 1 / np.where(spread > 0, spread, np.inf)
 
         def feedback() -> Policy:
@@ -393,7 +398,7 @@ class _Probe:
 
 def _sparse(wandering: list[Trace], reward: float, bounds: tuple[Floats, Floats]) -> _View:
     """Describe a plant whose steps all cost the same: all that counts is when an episode ends."""
-    offset, spread = _centre_and_spread(wandering)
+    offset, spread = centre_and_spread(wandering)
     # The goal lies beyond what noise reaches, so make room for bounds that are no formality.
     farthest = np.abs(np.array(bounds) - offset).max(axis=0)
     scale = np.maximum(2 * spread, np.where(farthest < 100 * spread, farthest / 8, 0))
@@ -412,7 +417,7 @@ def _fails_soon(episodes: list[Trace]) -> bool:
     return bool(late.mean() <= 3 * first.mean())
 
 
-def _centre_and_spread(episodes: list[Trace]) -> tuple[Floats, Floats]:
+def centre_and_spread(episodes: list[Trace]) -> tuple[Floats, Floats]:
     """Return each state's mean, or 0 if that is as good, and its r.m.s. distance from there."""
     observations = np.vstack([episode.observations for episode in episodes])
     mean = observations.mean(axis=0)

@@ -1,11 +1,11 @@
-"""``accel init``, and writing a design as commented TOML."""
+"""Drafting a design for a plant, and writing a design as commented TOML."""
 
 import os
 import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tomlkit
@@ -30,6 +30,7 @@ from accel.plants.environment import Environment
 from accel.plants.length import Length
 from accel.plants.objective import with_reward
 from accel.plants.probe import Findings, probe
+from accel.plants.roaming import roam
 from accel.support.errors import AccelError
 from accel.support.files import make_folder, refuse_existing, write_atomically
 from accel.support.sources import named_file, with_file
@@ -37,7 +38,16 @@ from accel.training.trainer import trainable
 
 # Written even at their defaults, because most users will want to change them.
 _ALWAYS_SHOWN = {"learning": {"schedule"}, "hardware": {"lanes", "word_bits"}}
-_FIRST_SECTIONS = ["algorithm", "plant", "inputs", "network", "learning", "actuator", "training"]
+_FIRST_SECTIONS = [
+    "algorithm",
+    "plant",
+    "inputs",
+    "network",
+    "learning",
+    "replay",
+    "actuator",
+    "training",
+]
 # Steps that scoring, and each validation, should take at most.
 _SCORE_STEPS, _VALIDATION_STEPS = 100_000, 10_000
 _COMMENT_WIDTH = 96
@@ -49,20 +59,21 @@ Reasons = Mapping[str, str]
 _NO_REASONS: Reasons = {}
 
 
-def init(
+class Draft(NamedTuple):
+    design: Design
+    note: str
+    reasons: Reasons
+
+
+def draft(
     file: str | Path,
     plant: str = "cartpole",
     settings: Settings = (),
     *,
     learner: str | None = None,
     force: bool = False,
-) -> Design:
-    """Write a commented design for ``plant`` to ``file``, and return it.
-
-    A preset's plant gets that preset's settings. Any other, or one with other ``plant.options``
-    than its defaults, is probed. ``learner`` overrides the algorithm's choice among its ways to
-    learn. ``settings`` have the last word.
-    """
+) -> Draft:
+    """Return what ``accel.init`` is to write to ``file``, having made its folder."""
     path = Path(file)
     refuse_existing(path, force=force)
     folder = make_folder(path.absolute().parent)
@@ -77,6 +88,7 @@ def init(
     first = {key: each for key, each in changes.items() if key.startswith(("plant.", "algorithm."))}
     algorithm = controller_of(build_design({}, first, str(path), folder))
     design, name = algorithm.design, str(algorithm.design.plant.name)
+    learner = learner or algorithm.learner_for(changes)
     if learner not in (None, *algorithm.learners):
         raise AccelError(
             f"this algorithm has no learner {learner!r}; choose {' or '.join(algorithm.learners)}"
@@ -97,6 +109,8 @@ def init(
                 with_settings(design, opened.settings),
                 probe(opened, for_inputs=not own_inputs),
             )
+            if len(algorithm.learners) > 1 and learner != algorithm.learners[0]:
+                findings = replace(findings, roaming=roam(opened, findings))
         # They are in the design now, and a table given whole would undo what was filled in.
         changes = {k: v for k, v in changes.items() if not k.startswith(tuple(opened.settings))}
         if own_inputs:
@@ -118,8 +132,7 @@ def init(
     # 0 is the default, unless the bounds are lopsided; and then the user should see it.
     if np.any(fitted.actuator.rest):
         design = with_settings(design, {"actuator.rest": fitted.actuator.rest})
-    write_design(path, design, note, reasons)
-    return load_design(path)
+    return Draft(design, note, reasons)
 
 
 def with_scaling(design: ControlDesign, fitted: ControlDesign) -> ControlDesign:

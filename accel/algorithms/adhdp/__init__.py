@@ -1,10 +1,11 @@
 """Action-dependent heuristic dynamic programming. docs/algorithm.md has the equations."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from accel.algorithms.adhdp.choice import learner_settings
 from accel.algorithms.adhdp.imitation import fitted_actor
 from accel.algorithms.adhdp.kernel import adhdp_kernel
-from accel.algorithms.adhdp.recipes import settings_for
 from accel.algorithms.adhdp.replay import replay_kernel
 from accel.algorithms.adhdp.settings import SCHEDULES, AdhdpDesign
 from accel.algorithms.controller import Controller
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 class Adhdp(Controller[AdhdpDesign]):
     schema = AdhdpDesign
+    learners = ("online", "replay")
 
     def kernel(self) -> Kernel:
         form = replay_kernel if self.design.learning.replays else adhdp_kernel
@@ -66,7 +68,20 @@ class Adhdp(Controller[AdhdpDesign]):
         return {k: each for k, each in super().learning_keys().items() if k != "replay" or replays}
 
     def recipe(self, findings: "Findings") -> dict[str, Any]:
-        return settings_for(findings)
+        return learner_settings(findings)
+
+    @property
+    def learner(self) -> str:
+        return "replay" if self.design.learning.replays else "online"
+
+    def learner_for(self, settings: Mapping[str, Any]) -> str | None:
+        if form := settings.get("learning.form"):
+            return "replay" if form == "replay" else "online"
+        return "replay" if any(key.startswith("replay.") for key in settings) else None
+
+    @property
+    def memory_key(self) -> str | None:
+        return "replay.memory" if self.design.learning.replays else None
 
     def imitate(
         self, weights: dict[str, Floats], states: Floats, actions: Floats

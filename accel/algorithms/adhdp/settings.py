@@ -132,7 +132,7 @@ class Learning(Section):
 class Replay(Section):
     """The replay form. Each iteration of the critic or the actor is one minibatch."""
 
-    memory: int = Field(8192, ge=2, le=MAX_MEMORY)
+    memory: int = Field(4096, ge=2, le=MAX_MEMORY)
     """Steps that the chip remembers. Each takes states + actions + 2 words."""
     batch: int = Field(32, ge=1, le=1024)
     """Steps in a minibatch."""

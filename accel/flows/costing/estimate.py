@@ -11,6 +11,8 @@ from accel.flows.costing.formulas import iteration_formulas
 from accel.flows.costing.step import StepCost
 from accel.flows.costing.table import EnergyTable, load_table
 from accel.flows.programs import compile_design, compile_variants, whole_path
+from accel.flows.synthesis.chips import find_chip
+from accel.flows.synthesis.room import memory_shortage
 from accel.kernels.symbols import Size, named_sizes
 from accel.support.errors import check_seed
 
@@ -115,6 +117,10 @@ class Cost:
                 f"the ASIC estimate is {step.power.total_mw:,.4g} mW, but the limit is "
                 f"{budget.power_mw:,g} mW"
             )
+        if algorithm_of(self.design).memory_key and (
+            shortage := memory_shortage(step.design, step.program, find_chip(budget.target))
+        ):
+            missed["target"] = shortage
         return missed
 
     @property

@@ -11,6 +11,7 @@ from accel.flows.bundle.generate import bundle_files
 from accel.flows.bundle.target import Target
 from accel.flows.synthesis.boards import BoardTop, find_board
 from accel.flows.synthesis.chips import find_chip, shares, shortages
+from accel.flows.synthesis.room import memory_shortage
 from accel.flows.synthesis.tools import Flow
 from accel.support.errors import AccelError
 from accel.support.files import check_outputs, write_outputs
@@ -98,6 +99,8 @@ def synth(
 
 def _synthesise(built: Target, flow: Flow, seeds: int, route: bool) -> Synthesis:
     chip, board = flow.chip, flow.top and flow.top.board
+    if shortage := memory_shortage(built.design, built.program, chip):
+        raise AccelError(shortage)
     with progress(f"Synthesising for {chip.name} (the first run also compiles the tools)"):
         resources = flow.resources()
     problems = shortages(chip, resources)
