@@ -84,7 +84,9 @@ def test_better_than_untrained_is_not_yes_if_it_still_falls(tmp_path):
 
 def test_doing_nothing_is_not_learning_and_a_bounded_action_keeps_its_range(tmp_path):
     keys = {"training.steps": 40_000, "training.score_episodes": 6}
-    design = accel.init(tmp_path / "car.toml", "gym:MountainCarContinuous-v0", keys)
+    design = accel.init(
+        tmp_path / "car.toml", "gym:MountainCarContinuous-v0", keys, learner="online"
+    )
     assert design.plant.action_scale == [1.0]
     run = accel.train(with_settings(design, {"training.validation_episodes": 1}), 1).runs[0]
     assert run.untrained_score < run.score < 0 and run.verdict == Verdict.NOT_LEARNT

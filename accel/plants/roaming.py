@@ -33,6 +33,8 @@ class Roaming:
     @property
     def has_payoff(self) -> bool:
         """Whether some episode ended with a reward that dwarfs all on the way there."""
+        if len({len(each.rewards) for each in self.episodes}) == 1:
+            return False  # Their time was up.
         usual = max(np.abs(each.before_failure().rewards).max() for each in self.episodes)
         return any(each.terminated and each.rewards[-1] > _PAYOFF * usual for each in self.episodes)
 
