@@ -70,7 +70,9 @@ def _shielded() -> Iterator[TextIO]:
             return
         _end_soon_after_ctrl_c()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        with os.fdopen(os.dup(1), "w", encoding=given.encoding, errors=given.errors) as results:
+        # A terminal that has no µ still gets the figures.
+        errors = given.errors if given.encoding == "utf-8" else "replace"
+        with os.fdopen(os.dup(1), "w", encoding=given.encoding, errors=errors) as results:
             # For good: native code may print from a buffer, or from a handler, at exit.
             os.dup2(2, 1)
             yield results

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, field_validator
 
-from accel.design.model_keys import Cost, Weights
+from accel.design.model_keys import Amount, Cost, Weights
 from accel.design.section import Section
 from accel.isa.format import Floats, Words
 from accel.support.errors import AccelError
 
-Values = float | list[float]
+Values = Amount | list[Amount]
 
 
 class Converters(Section):
@@ -48,7 +48,7 @@ class Reward(Cost):
 
     q: Weights = 0.0
     """A matrix, its diagonal, or a multiple of the identity."""
-    alive_reward: float = 0.0
+    alive_reward: Amount = 0.0
     """What a step earns with both at their targets."""
     observation_target: Values = 0.0
     """One value, or one for each observation."""
@@ -60,9 +60,9 @@ class Reward(Cost):
     """An episode ends when an observation, named by its position from 0, is below this."""
     observation_high: dict[str, float] = Field(default_factory=dict)
     """An episode ends when an observation is above this."""
-    terminal_reward: float | None = None
+    terminal_reward: Amount | None = None
     """What the step that ends an episode earns. Unset: as any other step."""
-    terminal_penalty: float = 0.0
+    terminal_penalty: Amount = 0.0
     """This is taken off that."""
 
     @field_validator("observation_low", "observation_high")

@@ -11,8 +11,10 @@ MAX_OUTPUTS = 256
 MAX_STARTS = 4096
 MAX_EPISODE_STEPS = 100_000
 
-Range = Annotated[list[float], Field(min_length=2, max_length=2)]
-Weights = float | list[float] | list[list[float]]
+# Beyond any unit's range, and small enough that no cost made of it overflows.
+Amount = Annotated[float, Field(ge=-1e18, le=1e18)]
+Range = Annotated[list[Amount], Field(min_length=2, max_length=2)]
+Weights = Amount | list[Amount] | list[list[Amount]]
 
 
 class ModelKeys(Section):

@@ -42,9 +42,9 @@ def iteration_formulas(lap: StepCost) -> dict[str, Formula]:
 
 def _named_factors(operation: Operation, *, per_result: bool) -> list[Size]:
     """Return the named sizes that multiply an operation's products, or else its results."""
-    if operation.op == Op.SCALAR:
-        return []
     sizes = [operation.columns, operation.length]
-    if per_result and operation.op != Op.MAP:
+    if operation.op == Op.SCALAR:
+        sizes = []
+    elif per_result and operation.op != Op.MAP:
         sizes = [operation.length if operation.op == Op.MATVEC else operation.columns]
-    return [size for size in sizes if isinstance(size, Size)]
+    return [size for size in (operation.members, *sizes) if isinstance(size, Size)]

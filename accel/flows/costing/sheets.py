@@ -193,7 +193,10 @@ def _iterations(cost: Cost) -> Sheet:
         for name, step in cost.schedules.items():
             lap = step.iterations[loop]
             formulas = iteration_formulas(lap)
-            entries = [f"{formulas[key]} = {lap.counts[key]:,}" for key in ("mac", "mul")]
+            entries = [
+                f"{formulas[key]} = " * any(formulas[key].terms) + f"{lap.counts[key]:,}"
+                for key in ("mac", "mul")
+            ]
             counts = [lap.counts[key] for key in ("add", "activation", "cycles")]
             rows.append([loop, name, *entries, *counts])
     legend = "; ".join(f"{key} = {size}, {size.meaning}" for key, size in cost.symbols.items())
