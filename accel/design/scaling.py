@@ -67,7 +67,8 @@ class Actions:
         """Return a flat action as the plant's ``step`` takes it."""
         if self.choices:
             return self.choices[bisect_right(self._edges, action[0])]
-        return action.astype(self.dtype).reshape(self.shape)
+        typed = action.astype(self.dtype)
+        return typed if len(self.shape) == 1 else typed.reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,7 @@ def move(plant: Environment | Compiled, port: Port, over: bool) -> tuple[float, 
     if over:
         port.observation[:] = plant.reset()
         return 0.0, _FIRST, False
-    port.observation[:], reward, terminated, truncated = plant.step(port.action)
+    _, reward, terminated, truncated = plant.step(port.action, port.observation)
     return reward, _TERMINAL * terminated, truncated
 
 

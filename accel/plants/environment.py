@@ -56,6 +56,7 @@ class Environment:
             if isinstance(error, AccelError):
                 raise
             raise self._raised("while it was being made", error) from error
+        self._flat_shape = None if self.observations.parts else (self.states,)
         spec = getattr(self.env, "spec", None)
         self.time_limit: int | None = getattr(spec, "max_episode_steps", None)
         self.threshold: float | None = getattr(spec, "reward_threshold", None)
@@ -146,15 +147,24 @@ class Environment:
             duty = "" if isinstance(self.env, Task) else ", which must return (observation, info)"
             raise self._raised(f"in reset(){duty}", error) from error
 
-    def step(self, action: Floats) -> tuple[Floats, float, bool, bool]:
-        """Return the observation, the reward, and whether it terminated or was truncated."""
+    def step(self, action: Floats, into: Floats | None = None) -> tuple[Floats, float, bool, bool]:
+        """Return the observation, the reward, and whether it terminated or was truncated.
+
+        The observation is written ``into`` that array, if one is given.
+        """
         try:
             observation, reward, terminated, truncated, _ = self.env.step(
                 self.actions.member(action)
             )
             if not isinstance(reward, float):
                 reward = float(np.asarray(reward).item())
-            return self._flat(observation), reward, bool(terminated), bool(truncated)
+            if into is None:
+                into = self._flat(observation)
+            elif type(observation) is np.ndarray and observation.shape == self._flat_shape:
+                into[...] = observation
+            else:
+                into[...] = self._flat(observation)
+            return into, reward, bool(terminated), bool(truncated)
         except _FAILURES as error:
             raise self._raised("in step()", error) from error
 

@@ -136,10 +136,10 @@ def disturbances(response: Response, traces: Sequence[Trace]) -> list[Floats]:
         (each.observations[1:] - response.predicted(each.observations, each.actions))[depth:]
         for each in traces
     ]
-    unmoved = [each.observations[depth:, ~response.moved] for each in traces]
-    known = np.vstack(
-        [np.column_stack([each[:-1], each[1:], np.ones(len(each) - 1)]) for each in unmoved]
-    )
+    # The model knows nothing of motion that no action can cause, so that is fitted here.
+    seen = [each.observations[depth:] for each in traces]
+    known = np.vstack([np.hstack([each[:-1], each[1:, ~response.moved]]) for each in seen])
+    known = np.column_stack([known, np.ones(len(known))])
     known, whole = known / _sizes(known), np.vstack(left)[:, response.moved]
     whole -= known @ np.linalg.lstsq(known, whole)[0]
     return np.split(whole, np.cumsum([len(each) for each in left])[:-1])
