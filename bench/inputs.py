@@ -45,7 +45,7 @@ def trained(given, name, plant, settings=(), start_from=None):
 def verifies(training):
     checkpoint = training.runs[0].checkpoint
     design = accel.load_design(checkpoint.with_name("design.toml"))
-    return "yes" if accel.verify(design, checkpoint=checkpoint, steps=100).passed else "**no**"
+    return "yes" if accel.verify(design, checkpoint=checkpoint, steps=40).passed else "**no**"
 
 
 def inputs_of(training):

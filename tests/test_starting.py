@@ -73,6 +73,19 @@ def test_a_plant_gets_just_the_inputs_that_match_its_classical_controller(name, 
 
 
 @pytest.mark.regress
+def test_an_integral_settles_before_the_next_set_point_though_that_costs_a_little(tmp_path):
+    design = accel.init(tmp_path / "design.toml", f"{rigs.__file__}:Buck", QUICK)
+    policy = accel.load_policy(accel.train(design, 1, output=tmp_path).runs[0].checkpoint)
+    _, volts, wanted = np.array(play(rigs.Buck(), policy, 0).observations)[99::100].T
+    assert volts == pytest.approx(wanted, rel=0.005)
+
+
+def test_motion_that_no_action_causes_is_not_taken_for_a_load(tmp_path):
+    keys = {"plant.options.a": [[0.9, 0], [0, 0.9]], "plant.options.b": [[0.1], [0.1]]}
+    assert not accel.init(tmp_path / "design.toml", "linear", keys).inputs.used
+
+
+@pytest.mark.regress
 @pytest.mark.parametrize("number", range(4))
 def test_a_drawn_loop_matches_its_pid_and_verifies(number, tmp_path):
     design = accel.init(tmp_path / "design.toml", LOOP, QUICK | {"plant.options.number": number})

@@ -4,7 +4,7 @@ To each recorded observation the model adds its answer to the change of the acti
 has the plant's real starts, loads, set-points and noise, with no model of any of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,12 @@ _LOAD, _NOISE = 0.02, 0.002
 _RIDGE = 1e-5
 _NUDGE = 1e-5
 _RUNAWAY = 1e4
+# A small error that stays costs little in an episode, and an integral of the wrong sign can even
+# pay. So each halving of a late error is worth this share of the cost, down to the share
+# _SETTLED of that error's spread.
+_HALVING, _SETTLED = 0.03, 0.005
+# When an error is late, in units of the time between set-points.
+_LATE, _LEAST_REST_STEPS = (0.6, 5.0), 10
 
 
 class _Script(NamedTuple):
@@ -49,7 +55,7 @@ class Rehearsal:
         actions = np.vstack([each.actions for each in traces])
         self.longest_steps, self._spread = max(lengths), actions.std(axis=0)
         signs = np.resize([1.0, -1.0], (len(traces), 1)) * rng.choice([-1, 1], actions.shape[1])
-        self._script = _Script(
+        self._script = script = _Script(
             np.cumsum([0, *lengths]),
             before,
             np.vstack([each.observations[1:] for each in traces]),
@@ -62,6 +68,11 @@ class Rehearsal:
             cost.after,
             _RUNAWAY * np.ptp(before, axis=0),
         )
+        jumped = (script.after != before)[:, ~response.moved].any(axis=1)
+        # A set-point that is always on the move sets no time.
+        between = len(before) / (len(traces) + jumped.sum())
+        between = between if between >= _LEAST_REST_STEPS else self.longest_steps
+        self._late = slice(*(int(share * between) for share in _LATE))
 
     def cost(self, forming: Forming, gains: Floats) -> float:
         return float(np.sum(self._errors(self._script, forming, gains, self.longest_steps) ** 2))
@@ -79,10 +90,12 @@ class Rehearsal:
             made[:, -1] = usual + table[:, -1] - made @ centre
             return made
 
+        lasting = self._lasting_errors(forming) if len(forming.rates) and not steps else None
+
         def errors(x: Floats) -> Floats:
-            return self._errors(
-                self._script, forming, gains_of(x), steps or self.longest_steps
-            ).ravel()
+            made = gains_of(x)
+            each = self._errors(self._script, forming, made, steps or self.longest_steps).ravel()
+            return np.append(each, np.linalg.norm(each) * lasting(made)) if lasting else each
 
         def slopes(x: Floats, here: Floats) -> Floats:
             return np.array([errors(each) - here for each in x + _NUDGE * np.eye(len(x))]) / _NUDGE
@@ -93,6 +106,36 @@ class Rehearsal:
         return gains_of(
             least_squares(errors, slopes, start, ridge=_RIDGE, steps=30, tolerance=1e-3)
         )
+
+    def _lasting_errors(self, forming: Forming) -> Callable[[Floats], Floats]:
+        """Return what gains leave of the integrals' errors, long after their targets have moved.
+
+        Nothing but the integrals can mend that. It runs on the model alone, with no limits, and the
+        squares add up to the share of the cost that they are worth.
+        """
+        script, steps, (errors, states) = self._script, self._late.stop, forming.weights.shape
+        still, none = np.zeros((steps, states)), np.zeros((steps, len(self._spread)))
+        spreads = (script.before @ forming.weights.T).std(axis=0).clip(1e-300)
+        rows = np.column_stack([forming.weights, np.zeros((errors, len(self._spread))), -spreads])
+        script = script._replace(
+            starts=np.array([0, steps]),
+            before=still,
+            after=still,
+            noise=still,
+            actions=none,
+            loads=none,
+            roots=rows / (_SETTLED * spreads[:, None]),
+        )
+        wide = _RUNAWAY * self._spread
+        linear = forming._replace(targets=spreads, rest=0 * wide, low=-wide, high=wide)
+
+        def lasting(gains: Floats) -> Floats:
+            slopes = np.column_stack([gains[:, :-1], 0 * wide])
+            late = self._errors(script, linear, slopes, steps)[self._late].ravel()
+            size = late @ late / len(late) + 1e-12
+            return np.asarray(late * np.sqrt(_HALVING * np.log2(1 + size) / 2 / size / len(late)))
+
+        return lasting
 
     def recovery_steps(self, forming: Forming, gains: Floats) -> int:
         """Return how long a push of the actions goes on costing: until 95% of that is past."""
