@@ -51,13 +51,13 @@ class Response(NamedTuple):
         past = _lagged(states[: len(actions)], len(self.by_states))
         sent = _lagged(actions, len(self.by_actions))
         slopes = np.hstack([*self.by_states, *self.by_actions])
-        return np.asarray(np.hstack([past, sent]) @ slopes.T, np.float64)
+        return np.hstack([past, sent]) @ slopes.T
 
     def lasting_effect(self, steps: int) -> Floats:
         """Return how far each action, held for about ``steps``, moves each state."""
         fading = (1 + 1 / steps) ** -np.arange(1.0, 2 + _MOST_ORDER + _MOST_DELAY_STEPS)
         own, driven = (np.tensordot(fading[: len(by)], by, 1) for by in self[:2])
-        return np.linalg.lstsq(np.eye(len(own)) - own, driven)[0]
+        return np.asarray(np.linalg.lstsq(np.eye(len(own)) - own, driven)[0], np.float64)
 
 
 def fit_response(twins: Sequence[Twins]) -> Response | None:
