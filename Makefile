@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -q -n auto
 # Many container images set this. Each process of the tests would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
+.PHONY: inputs figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -78,6 +78,13 @@ bench-cost: setup
 	$(PYTHON) -m venv build/zigzag
 	build/zigzag/bin/pip install --quiet zigzag-dse
 	$(BIN)/python -m bench.cost_speed build/zigzag/bin/python
+
+# Other people's plants bring JAX and CasADi, so they get an environment of their own.
+inputs: setup
+	$(BIN)/python -m bench.inputs
+	$(PYTHON) -m venv build/others
+	build/others/bin/pip install --quiet --editable '.[dev]' gym-electric-motor pcgym
+	build/others/bin/python -m bench.inputs others
 
 adapting: setup
 	$(BIN)/python -m bench.adapting

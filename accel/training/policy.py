@@ -30,7 +30,7 @@ def load_policy(checkpoint: str | Path) -> Policy:
     """Return the frozen policy, which needs neither the plant nor the algorithm's code.
 
     It computes in the hardware's arithmetic, even if training was in float. With
-    ``actuator.max_change`` it remembers its last action, as the hardware does.
+    ``[inputs]`` or ``actuator.max_change`` it remembers earlier steps, as the hardware does.
     """
     saved = load_checkpoint(checkpoint)
     model = Model(saved.kernel)
