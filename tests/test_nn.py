@@ -160,14 +160,15 @@ def test_presets_and_recipes_fit_the_usual_words(word_bits):
     words = {"hardware.word_bits": word_bits}
     for preset in preset_names():
         check_words(preset, words)
-    for kind in RECIPES:
+    for kind, start in [*((kind, None) for kind in RECIPES), ("regulator", [[0.0] * 5])]:
         for states in (1, 4, 12, 40):
             for horizon in (5, 100, 1000):
-                sizes = {"states": states, "actions": 1, "horizon_steps": horizon}
+                sizes = {"states": states, "actions": 1, "horizon_steps": horizon, "hold_steps": 1}
                 findings = SimpleNamespace(
-                    kind=kind, centred=True, length=Length(200, 200), **sizes
+                    kind=kind, start=start, centred=True, length=Length(200, 200), **sizes
                 )
-                check_words("cartpole", settings_for(findings) | words)
+                keys = settings_for(findings) | {"training.start_gains": None}
+                check_words("cartpole", keys | words)
 
 
 def test_random_designs_reach_the_shortest_and_the_longest_words():
