@@ -3,7 +3,7 @@
 import re
 
 # The accumulators add what they should subtract.
-SIGN_FAULT = r"\{(\d+)\{subtract\}\}", r"{\1{1'b0}}"
+SIGN_FAULT = r"\{(\d+)\{\w*subtract\}\}", r"{\1{1'b0}}"
 
 
 def planted(verilog, pattern, replacement):

@@ -11,17 +11,20 @@ from tests.bundles import ADAPT, tiny
 # It gives X for a word that is read as it is written, as a macro may.
 MACRO = """
 module {name} (
-  input clk, write_enable, read_enable, input [{address}:0] write_address, read_address,
+  input clk, write_enable, {enable} input [{address}:0] write_address, read_address,
   input [{top}:0] write_word, output reg [{top}:0] read_word
 );
   reg [{top}:0] cells [0:{depth}];
-  always @(posedge clk) begin
-    if (write_enable) cells[write_address] <= write_word;
-    if (read_enable)
-      read_word <= write_enable && write_address == read_address ? 'bx : cells[read_address];
-  end
+  always @(posedge clk) if (write_enable) cells[write_address] <= write_word;
+  {read}
 endmodule
 """
+CLOCKED = {
+    "enable": "read_enable,",
+    "read": """always @(posedge clk) if (read_enable)
+      read_word <= write_enable && write_address == read_address ? 'bx : cells[read_address];""",
+}
+UNCLOCKED = {"enable": "", "read": "always @* read_word = cells[read_address];"}
 
 
 def stripped(verilog):
@@ -32,13 +35,16 @@ def stripped(verilog):
 
 
 def with_macros(verilog):
-    rams = re.findall(r"(?m)^module (accel_ram_(\d+)x(\d+)\w*)", verilog)
+    rams = re.findall(r"(?m)^module (accel_ram_(\d+)x(\d+)\w*) ([^;]*)", verilog)
     assert rams
     defines, macros = "`define NO_INITIAL\n", ""
-    for name, depth, width in rams:
+    for name, depth, width, ports in rams:
         address = max(int(depth) - 1, 1).bit_length() - 1
         defines += f"`define EXTERNAL_{name}\n"
-        macros += MACRO.format(name=name, address=address, top=int(width) - 1, depth=int(depth) - 1)
+        port = CLOCKED if "read_enable" in ports else UNCLOCKED
+        macros += MACRO.format(
+            **port, name=name, address=address, top=int(width) - 1, depth=int(depth) - 1
+        )
     return defines + verilog + macros
 
 

@@ -82,6 +82,7 @@ def test_they_can_be_read_while_a_step_runs(chip):
     driver = target.load(bus)
     driver.set_caps(outer=9, inner=8)
     driver.start([0])
+    bus.tick({}, 20)
     first, second = driver.shown()["laps"], driver.shown()["laps"]
     with pytest.raises(DriverError, match="has not ended"):
         driver.read_buffer("laps")
@@ -112,7 +113,7 @@ def test_a_standalone_build_shows_its_first_contents_with_the_stream_port_on():
 
 def test_the_scoreboard_finds_a_copy_that_is_wrong():
     target = counting()
-    verilog, faults = re.subn(r"row_3 <= [^;]+;", "row_3 <= -3;", target.verilog())
+    verilog, faults = re.subn(r"counts_1 <= [^;]+;", "counts_1 <= -3;", target.verilog())
     assert faults == 1
     with open_bus(verilog, target.top) as bus, pytest.raises(Mismatch, match="the shown steps"):
         Scoreboard(target, bus).step(Sample(np.zeros(1), 0.0, 0))

@@ -28,7 +28,8 @@ def output(*command, cwd=ROOT):
         pytest.param("git", True, marks=[pytest.mark.regress, needs_git]),
     ],
 )
-def test_it_generates_verifies_and_costs(source, own_dependencies, tmp_path):
+def test_it_generates_verifies_and_costs(source, own_dependencies, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     environment, project = tmp_path / "my env", tmp_path / "my project"
     venv.create(environment, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "-q"]

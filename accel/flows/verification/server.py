@@ -137,7 +137,9 @@ async def serve(dut: Any) -> None:
             word = manager.under_way
             await Timer(_HEARTBEAT_CYCLES * CLOCK_NS, "ns")
             if word and word is manager.under_way:
-                return send(failure=manager.unknown() or f"the bus hung in a {word[0]}")
+                send(failure=manager.unknown() or f"the bus hung in a {word[0]}")
+                # The transfer would go on waiting, with the clock running.
+                cocotb.end_test()
             send()
 
     try:
