@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ACCEL := $(BIN)/accel
-PYTEST := $(BIN)/pytest -q -n auto
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 # Many container images set this. Each process of the tests would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 

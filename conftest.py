@@ -4,13 +4,23 @@ import json
 from collections import Counter
 
 import pytest
+from hypothesis import settings
+
+from accel.support.collector import collect_seldom
 
 _hits = Counter()
+collect_seldom()
 
 
 def pytest_addoption(parser):
     parser.addoption("--regress", action="store_true", help="also run the long regressions")
     parser.addoption("--coverage-report", help="write functional coverage here; a hole fails")
+
+
+def pytest_configure(config):
+    """``tests.strategies.examples`` follows this."""
+    settings.register_profile("accel", max_examples=100 if config.getoption("--regress") else 30)
+    settings.load_profile("accel")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -35,13 +35,14 @@ def sizes(states, actions, actor, critic, **hardware):
 
 
 AWKWARD = {
-    "sizes of 1": sizes(1, 1, 1, 1),
-    "lanes ± 1": sizes(7, 1, 7, 9),
+    "sizes of 1": sizes(1, 1, 1, 1, lanes=2),
+    "lanes ± 1": sizes(3, 1, 3, 5, lanes=4),
     "primes": sizes(5, 2, 11, 13, lanes=7),
-    "3 actions": sizes(4, 3, 6, 6),
+    "3 actions": sizes(4, 3, 6, 6, lanes=2),
     "1 lane": sizes(3, 1, 4, 5, lanes=1),
-    "12-bit words": sizes(4, 1, 6, 6, word_bits=12, frac_bits=8),
+    "12-bit words": sizes(4, 1, 6, 6, lanes=3, word_bits=12, frac_bits=8),
 }
+QUICK_PRESETS = ("cartpole", "cartpole-classic", "gridworld")
 ALGORITHMS = list(product(SCHEDULES, FORMS))
 
 
@@ -55,7 +56,7 @@ def exact(design, **options):
 
 @pytest.mark.parametrize(
     ("name", "schedule", "form"),
-    sliced([(name, *algorithm) for name in ("small", "medium") for algorithm in ALGORITHMS], 6),
+    sliced([(name, *algorithm) for name in ("small", "medium") for algorithm in ALGORITHMS], 1),
 )
 def test_benchmark_shape(name, schedule, form):
     design = shape(name, learning__schedule=schedule, learning__form=form)
@@ -63,9 +64,12 @@ def test_benchmark_shape(name, schedule, form):
     assert result.measured["critic_iterations"] > 0 and result.measured["actor_iterations"] > 0
 
 
-@pytest.mark.parametrize(("schedule", "form"), sliced(ALGORITHMS[::-1], 1))
-def test_worst_case_takes_the_cycles_that_cost_reports(schedule, form):
-    design = shape("medium", learning__schedule=schedule, learning__form=form)
+@pytest.mark.parametrize(
+    ("name", "schedule", "form"),
+    sliced([("small", *ALGORITHMS[0]), *(("medium", *each) for each in ALGORITHMS)], 1),
+)
+def test_worst_case_takes_the_cycles_that_cost_reports(name, schedule, form):
+    design = shape(name, learning__schedule=schedule, learning__form=form)
     result = exact(design, steps=2, worst_case=True)
     assert result.loops["critic"]["at_cap"] == result.loops["actor"]["at_cap"] == 2
     assert result.cycles_measured == 2 * accel.cost(design, compare=False).worst.cycles
@@ -114,7 +118,7 @@ def test_each_loop_is_skipped_left_early_and_run_to_its_cap(schedule, form, cove
 
 @pytest.mark.parametrize(
     ("preset", "steps"),
-    sliced(product(preset_names(), [6]), len(preset_names()))
+    sliced(product(sorted(preset_names(), key=QUICK_PRESETS.__contains__)[::-1], [6]), 3)
     + sliced(product(preset_names(), [120]), 0),
 )
 def test_preset_in_closed_loop(preset, steps):

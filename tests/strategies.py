@@ -1,12 +1,19 @@
 """Random designs for property tests."""
 
+import math
 from pathlib import Path
 
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from accel.design import load_design
 
 DESIGNS = Path(__file__).parent.parent / "designs"
+
+
+def examples(count):
+    """Return ``count`` with ``--regress``, and about a third of it without."""
+    return math.ceil(count * settings.default.max_examples / 100)
 
 
 def shape(name, **keys):

@@ -17,6 +17,7 @@ from accel.flows.bundle.render import register_page
 from accel.flows.bundle.target import Target
 from accel.hw.emit.verilog import LINT_WAIVERS
 from accel.model import Model
+from accel.support.files import cache_folder
 from accel.support.tools import find_tool, require_tool
 from accel.training.checkpoint import load_checkpoint
 
@@ -41,6 +42,9 @@ def test_the_register_page_is_current():
 
 def test_another_process_with_a_cold_cache_writes_the_same_bytes(tmp_path, monkeypatch):
     accel.generate(SMALL, tmp_path / "first")
+    # The model's machine code is lent, as it takes long to compile and is in no file.
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/numba").symlink_to(cache_folder("numba"))
     monkeypatch.setenv("ACCEL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONHASHSEED", "7")
     command = [

@@ -19,9 +19,9 @@ from accel.model import Model
 from accel.support.errors import AccelError
 from sim.random_programs import random_program
 from sim.scenarios import workbench
-from tests.strategies import designs, shape
+from tests.strategies import designs, examples, shape
 
-quick = settings(max_examples=60, deadline=None, derandomize=True)
+quick = settings(max_examples=examples(60), deadline=None, derandomize=True)
 
 
 def worst(program):

@@ -16,6 +16,7 @@ from accel.plants.environment import Environment
 from accel.plants.objective import objective_of, with_reward
 from tests.bundles import ADAPT, ROOT, tiny
 from tests.loops import MAGLEV, TIMER, ModelLoop, tiny_loop
+from tests.strategies import examples
 
 WIDE = {"hardware.word_bits": 24, "hardware.frac_bits": 18}
 SEMI = {"learning.form": "semi-gradient"}
@@ -202,7 +203,7 @@ def test_a_state_past_its_limits_is_terminal_once_and_then_first(mode):
         assert all((each == chip.model.snapshot()[k]).all() for k, each in plain.snapshot().items())
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=examples(25), deadline=None, derandomize=True)
 @given(st.data())
 def test_counts_mean_what_their_ranges_say(data):
     def draw(least, most):

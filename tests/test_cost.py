@@ -20,9 +20,9 @@ from accel.flows.costing.table import TABLES, scale
 from accel.isa.instruction import instruction_layout
 from accel.kernels.ir import Role
 from accel.support.sheet import shown
-from tests.strategies import designs, shape
+from tests.strategies import designs, examples, shape
 
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=examples(60), deadline=None, derandomize=True, database=None)
 
 
 def run(*arguments):
@@ -140,7 +140,7 @@ def test_energy_scales_with_width_and_size():
     assert step.energy.parts_pj["multipliers"] == pytest.approx(products * (0.2 * 3.1) ** 0.5)
 
 
-@settings(quick, max_examples=10)
+@settings(quick, max_examples=examples(10))
 @given(designs)
 def test_the_instruction_width_is_the_hardwares(design):
     machine = accel.cost(design, compare=False).worst.program.machine

@@ -18,7 +18,7 @@ from accel.kernels.ir import Path as KernelPath
 from accel.model import Model
 from golden.activations import ACTIVATIONS
 from golden.adhdp import Adhdp, Settings
-from tests.strategies import designs, shape
+from tests.strategies import designs, examples, shape
 
 ROOT = Path(__file__).parent.parent
 FLAGS = [Flag.FIRST, 0, 0, Flag.TERMINAL, Flag.FIRST, Flag.FROZEN, 0, 0]
@@ -37,7 +37,7 @@ def lock_step(design, seed, floating, **changes):
         yield model, twin, max(np.abs(error).max() for error in errors)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=examples(150), deadline=None, derandomize=True)
 @given(designs, st.integers(0, 99))
 def test_float_model_equals_golden(design, seed):
     program = compile_design(design)
@@ -48,7 +48,7 @@ def test_float_model_equals_golden(design, seed):
         assert counts["weight_writes"] == twin.work.weight_writes
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
+@settings(max_examples=examples(100), deadline=None, derandomize=True)
 @given(designs, st.integers(0, 99))
 def test_the_work_on_layers_is_that_of_the_plain_equations(design, seed):
     network = design.network

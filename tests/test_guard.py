@@ -17,7 +17,7 @@ from accel.isa.codes import Flag
 from accel.kernels import build_kernel
 from accel.model import Model
 from accel.training import Verdict
-from tests.strategies import shape
+from tests.strategies import examples, shape
 from tests.test_released_training import FOLDER as RELEASED
 
 SCRIPTED = {
@@ -146,7 +146,7 @@ def test_outside_the_envelope_the_trusted_policy_acts_and_the_attempt_ends(stage
     assert bench["rollbacks"] == rollbacks + 1 and bench.step(cost) == bench.first
 
 
-@settings(max_examples=8, deadline=None, derandomize=True)
+@settings(max_examples=examples(8), deadline=None, derandomize=True)
 @given(st.integers(0, 1000), st.sampled_from([0.05, 0.4]), st.sampled_from([0.05, 5.0]))
 def test_whatever_the_rewards_the_action_stays_within_reach_of_the_trusted_one(seed, reach, rate):
     bench = Bench(seed, deploy__reach=reach, learning__actor_rate=rate, learning__critic_rate=rate)

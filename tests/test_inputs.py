@@ -14,6 +14,7 @@ from accel.isa.codes import Flag
 from accel.model import Model
 from accel.plants.forming import formed
 from accel.plants.traces import Trace
+from tests.strategies import examples
 
 ALL = {
     "network.states": 3,
@@ -48,7 +49,7 @@ def chip(keys, floating=False):
     return model, given_as
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=examples(25), deadline=None, derandomize=True)
 @given(st.integers(0, 10**6))
 def test_the_chip_forms_what_the_host_does(seed):
     rng = np.random.default_rng(seed)

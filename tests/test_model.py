@@ -13,9 +13,9 @@ from accel.kernels import build_kernel
 from accel.kernels.builder import Builder
 from accel.model import Model
 from accel.support.errors import AccelError
-from tests.strategies import designs, shape
+from tests.strategies import designs, examples, shape
 
-quick = settings(max_examples=60, deadline=None, derandomize=True)
+quick = settings(max_examples=examples(60), deadline=None, derandomize=True)
 
 
 def model_of(k, inputs):

@@ -17,10 +17,10 @@ from accel.model import Model
 from accel.plants.length import Length
 from sim.random_designs import random_settings
 from tests.prediction_oracle import APPROXIMATORS
-from tests.strategies import DESIGNS
+from tests.strategies import DESIGNS, examples
 
 RATE = 0.125
-quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=examples(40), deadline=None, derandomize=True, database=None)
 stacks = st.builds(
     lambda hidden, activation, outputs: [
         *(nn.Dense(units, activation) for units in hidden),

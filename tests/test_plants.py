@@ -16,6 +16,7 @@ from accel.plants import probe as probing
 from accel.plants.builtin import BUILT_IN
 from accel.plants.environment import Environment
 from accel.plants.length import find_length
+from tests.strategies import examples
 
 FILE = Path(__file__).parent / "learning_plants.py"
 
@@ -45,7 +46,7 @@ def test_built_in_plants_are_gymnasium_environments(plant):
     check_env(plant(sensor_noise=0.1, actuator_noise=0.1), skip_render_check=True)
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=examples(20), deadline=None, derandomize=True)
 @given(st.lists(st.floats(-0.2, 0.2), min_size=4, max_size=4))
 def test_frictionless_cart_pole_has_gymnasiums_accelerations(state):
     theirs, order, period_s = gymnasium.make("CartPole-v1").unwrapped, [2, 3, 0, 1], 1e-7
@@ -191,7 +192,7 @@ def test_probe_tells_the_kinds_apart(plant, kind):
     assert probe(design_of(plant)).kind == kind
 
 
-@settings(max_examples=4, deadline=None, derandomize=True)
+@settings(max_examples=examples(4), deadline=None, derandomize=True)
 @given(st.sampled_from([1e-3, 1.0, 1e3]), st.sampled_from([1e-3, 1e3]))
 def test_probe_follows_a_change_of_units(state_unit, action_unit):
     def scales(x, u):

@@ -31,12 +31,13 @@ from tests.prediction_oracle import (
     golden_parameters,
     golden_predictor,
 )
+from tests.strategies import examples
 
 GRID10 = Path(__file__).parent.parent / "examples" / "grid10.toml"
 PUBLISHED_VALUES = [-4.435, -2.15, -1, -2.15, -1, 0, -1, 0, 0]
 TD_BOUNDS = dict(zip(APPROXIMATORS, (0.09, 0.03, 0.10, 0.045), strict=True))
 RANDOM_WALK = {"right": 1.0, "down": 1.0, "left": 1.0, "up": 1.0}
-quick = settings(max_examples=40, deadline=None, derandomize=True)
+quick = settings(max_examples=examples(40), deadline=None, derandomize=True)
 
 
 def gridworld(**keys):
@@ -136,7 +137,7 @@ def distance_from_golden(design, seed, floating):
     )
 
 
-@settings(quick, max_examples=100)
+@settings(quick, max_examples=examples(100))
 @given(
     st.fixed_dictionaries(
         {

@@ -14,7 +14,7 @@ from accel.isa.format import NOISE_DEVIATION, RECIPROCAL_FLOOR_BITS
 from accel.kernels import Builder, build_kernel
 from accel.model import Model
 from golden.replay import Replay, Settings
-from tests.strategies import replaying, shape
+from tests.strategies import examples, replaying, shape
 from tests.test_guard import SCRIPTED, Bench
 
 FLAGS = [Flag.FIRST, 0, 0, Flag.TERMINAL, Flag.FIRST, 0, Flag.FROZEN, 0, 0, Flag.FIRST, 0, 0, 0]
@@ -113,7 +113,7 @@ def lock_step(design, seed, flags, floating=True):
         yield max(np.abs(error).max() for error in errors)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=examples(25), deadline=None, derandomize=True, phases=[Phase.generate])
 @given(designs, st.integers(0, 99))
 def test_float_model_equals_golden_over_wraps_of_the_memory(design, seed):
     assert max(lock_step(design, seed, 2 * FLAGS)) < 1e-10

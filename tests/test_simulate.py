@@ -23,11 +23,12 @@ from accel.flows.simulation.loop import Part
 from accel.flows.simulation.margins import LinearLoop
 from accel.flows.simulation.tally import Tally
 from tests import bundles, rigs
+from tests.strategies import examples
 
 TESTS = Path(__file__).parent
 A, B = np.array([[1.0, 0.2], [0.1, 1.0]]), np.array([[0.05], [0.5]])
 GAINS = [[-1.25, -1.25]]
-quick = settings(max_examples=25, deadline=None, derandomize=True)
+quick = settings(max_examples=examples(25), deadline=None, derandomize=True)
 
 
 def law(plant, gains, options=None, **keys):

@@ -26,6 +26,7 @@ from accel.training import checkpoint, load_checkpoint, warm_start
 from accel.training.rollout import Rollout
 from accel.training.summary import summarise
 from tests.learning_plants import Spring
+from tests.strategies import examples
 
 FILE = Path(__file__).parent / "learning_plants.py"
 QUICK = {
@@ -124,7 +125,7 @@ def test_compiled_and_python_loops_and_closed_loop_agree(tmp_path):
         np.testing.assert_equal(model.snapshot(), models[0].snapshot())
 
 
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=examples(6), deadline=None, derandomize=True)
 @given(st.integers(1, 1500), st.booleans())
 def test_resuming_is_bit_identical(tmp_path_factory, stop, floating):
     folder, design = tmp_path_factory.mktemp("resume"), quick(learning__decay_every=300)

@@ -1,6 +1,5 @@
 """What every command shares: ``DESIGN``, ``--set``, ``--json`` and the exit status."""
 
-import gc
 import json
 import os
 import signal
@@ -15,13 +14,12 @@ from typing import Any, TextIO
 
 import click
 
+from accel.support.collector import collect_seldom
 from accel.support.notices import take_notices
 
 INTERRUPTED = 130
 # From Ctrl-C to the end of a command that cannot tidy up.
 PATIENCE_SECONDS = 5
-# Imports make few cycles and many objects, which Python would search again after every 700.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ def _shielded() -> Iterator[TextIO]:
             yield given  # The process is another program's, which has called the command.
             return
         _end_soon_after_ctrl_c()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        collect_seldom()
         # A terminal that has no µ still gets the figures.
         errors = given.errors if given.encoding == "utf-8" else "replace"
         with os.fdopen(os.dup(1), "w", encoding=given.encoding, errors=errors) as results:

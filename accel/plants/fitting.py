@@ -7,6 +7,7 @@ from accel.design.observations import Observations
 from accel.design.scaling import Actions, Scaling
 from accel.plants.environment import Environment
 from accel.plants.probe import probe
+from accel.plants.remembering import remembered
 from accel.support.errors import AccelError
 
 
@@ -20,7 +21,8 @@ def fit_to_plant(design: ControlDesign) -> tuple[ControlDesign, Scaling]:
     with Environment(design) as plant:
         design = with_sizes(design, plant.states, len(plant.actions.low), plant.name)
         if design.plant.state_scale is None:
-            found, given = probe(plant).scaling, design.plant.model_dump(exclude_unset=True)
+            found = remembered(design, "scaling", lambda: probe(plant).scaling)
+            given = design.plant.model_dump(exclude_unset=True)
             unset = {key: value for key, value in found.items() if given.get(key) is None}
             design = with_settings(design, {f"plant.{key}": v for key, v in unset.items()})
         return confined(design, plant.actions, plant.observations)

@@ -13,6 +13,7 @@ from accel.plants.environment import Environment
 from accel.plants.files import CODE_SUFFIXES, collect, source_of
 from accel.plants.length import Length, find_length
 from accel.plants.regression import linear_policy
+from accel.plants.remembering import remembered
 from accel.plants.traces import drive, noise
 from accel.support.files import digest
 
@@ -38,6 +39,11 @@ class Survey:
 
 
 def survey(design: ControlDesign, scaling: Scaling) -> Survey:
+    question = repr((scaling.as_dict(), design.training.score_steps))
+    return remembered(design, question, lambda: _survey(design, scaling))
+
+
+def _survey(design: ControlDesign, scaling: Scaling) -> Survey:
     with Environment(design) as plant:
         length, gains = length_and_gains(plant, scaling, design.training.score_steps)
         identity = Identity(code_digest(design), behaviour_digest(plant, scaling, length.steps))

@@ -25,6 +25,7 @@ from typing import Any, TypeVar
 import cloudpickle
 import loky
 
+from accel.support.collector import collect_seldom
 from accel.support.notices import leave_notices_to_parent, take_notices, tell
 
 # For a worker that is told to stop to close its plant, before it is killed.
@@ -109,6 +110,7 @@ def _start(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
     leave_notices_to_parent()
+    collect_seldom()
     threading.Thread(target=_follow_parent, args=(lifeline,), daemon=True).start()
 
 

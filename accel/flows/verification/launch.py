@@ -56,7 +56,7 @@ def start_bench(
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("COCOTB_")}
     settings = {
         "COCOTB_TOPLEVEL": top,
-        "COCOTB_TEST_MODULES": module,
+        "COCOTB_TEST_MODULES": f"accel.flows.verification.inside,{module}",
         "COCOTB_RESULTS_FILE": RESULTS,
         "COCOTB_RANDOM_SEED": "1",
         "COCOTB_ANSI_OUTPUT": "0",
