@@ -11,10 +11,11 @@ from sim.activations import activation_modules, check_activations
 from sim.scenarios import workbench
 from sim.slices import sliced
 
-QUICK = [Format(8, 3), Format(8, 6), Format(12, 8), Format(14, 12, 4)]
+QUICK = [Format(8, 3), Format(14, 12, 4)]
 # Each word length with its default fraction, and each fraction with a word that spans the table.
 LONG = [Format(bits, min(bits * 3 // 4, bits - 4)) for bits in range(8, 19)]
 LONG += [Format(min(fraction + 5, 18), fraction) for fraction in range(3, 17)]
+LONG += [Format(8, 6), Format(12, 8)]
 LONG = [format for format in dict.fromkeys(LONG) if format not in QUICK]
 
 

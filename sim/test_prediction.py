@@ -25,7 +25,7 @@ def test_each_approximator_is_bit_and_cycle_exact(name, method):
 
 @pytest.mark.parametrize(
     ("method", "optimizer"),
-    sliced(zip(2 * [*METHODS], ["momentum", "adam", "adam", "momentum"], strict=True), quick=2),
+    sliced(zip(2 * [*METHODS], ["momentum", "adam", "adam", "momentum"], strict=True), quick=1),
 )
 def test_optimizers_tanh_and_decay_on_awkward_sizes(method, optimizer):
     settings = {

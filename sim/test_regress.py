@@ -15,7 +15,7 @@ WORKBENCHES = [(3, 12), (9, 28), (1, 8), (8, 24), (4, 17)]
 LOOPS = [(3, 3), (2, 2), (8, 4), (2, 1), (5, 3)]
 
 
-@pytest.mark.parametrize("seed", sliced(range(200), quick=2))
+@pytest.mark.parametrize("seed", sliced(range(200), quick=1))
 def test_random_design(seed, cover):
     settings = random_settings(seed)
     print(*(f"--set '{key}={value}'".lower() for key, value in settings.items()))

@@ -21,6 +21,7 @@ from accel.kernels import Builder, KernelError
 from accel.kernels.stored import kernel_from_data, kernel_to_data
 from accel.kernels.values import initial_values
 from sim.c_driver import OK, CDriver, compile_driver
+from sim.slices import sliced
 from tests.bundles import tiny
 
 FORMAT = Format(12, 8)
@@ -61,7 +62,7 @@ def chip():
         yield target, bus
 
 
-@pytest.mark.parametrize("lanes", [1, pytest.param(64, marks=pytest.mark.regress), 9])
+@pytest.mark.parametrize("lanes", sliced([1, 9, 64], quick=1))
 def test_a_read_finds_the_write_just_before_it(lanes):
     target = counting(lanes)
     with open_bus(target.verilog(), target.top) as bus:

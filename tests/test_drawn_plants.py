@@ -10,7 +10,7 @@ from tests import odd_plants
 from tests.episodes import play
 
 KEYS = {"training.score_episodes": 4, "training.validation_episodes": 1, "hardware.lanes": 1}
-NUMBERS = [n if n in (1, 8) else pytest.param(n, marks=pytest.mark.regress) for n in range(30)]
+NUMBERS = [n if n == 8 else pytest.param(n, marks=pytest.mark.regress) for n in range(30)]
 
 
 @pytest.mark.parametrize("number", NUMBERS)

@@ -33,7 +33,8 @@ def expected(tmp_path_factory):
 
 
 def findings(data):
-    return {key: data[key] for key in ("points", "pareto", "failed", "min_score")}
+    keys = ("points", "pareto", "failed", "min_score")
+    return json.loads(json.dumps({key: data[key] for key in keys}))
 
 
 def test_local_processes_resume_after_ctrl_c(project, expected):

@@ -51,7 +51,9 @@ def test_a_time_limit_without_a_spec_is_found(tmp_path):
     assert trained(tmp_path, awkward_plants, "own_time_limit").score > 490
 
 
-@pytest.mark.parametrize("name", ["LongBalance", "HardBalance"])
+@pytest.mark.parametrize(
+    "name", ["LongBalance", pytest.param("HardBalance", marks=pytest.mark.regress)]
+)
 def test_a_limit_that_only_a_good_controller_reaches_is_found(name, tmp_path):
     training = trained(tmp_path, odd_plants, name, training__score_episodes=5)
     assert training.score == pytest.approx(replayed(training, getattr(odd_plants, name)()))

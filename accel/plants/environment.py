@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from accel.plants.linear_system import LinearSystem, is_system
 from accel.plants.task import Task
 from accel.support.errors import AccelError
 from accel.support.notices import tell
-from accel.support.sources import import_afresh, import_file, named_file, where_raised
+from accel.support.sources import import_file, importing_from, named_file, where_raised
 
 # A plant that calls sys.exit() has failed like any other, and must not end the command with 0.
 _FAILURES = (Exception, SystemExit)
@@ -219,11 +220,11 @@ def _construct(name: str, design: ControlDesign) -> Any:
     if name in BUILT_IN:
         return BUILT_IN[name](**options)
     if name.startswith("gym:"):
-        if local := local_module(design):
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*Overriding environment")
-                import_afresh(local.name, local.root)
-        return gymnasium.make(name.removeprefix("gym:"), disable_env_checker=True, **options)
+        local = local_module(design)
+        # Gymnasium imports both the module that registers the plant and the one that holds it.
+        with importing_from(local.root) if local else nullcontext(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Overriding environment")
+            return gymnasium.make(name.removeprefix("gym:"), disable_env_checker=True, **options)
     path = named_file(name, design.folder)
     if path is None:
         raise AccelError(

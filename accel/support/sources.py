@@ -68,7 +68,7 @@ def import_file(path: Path) -> ModuleType:
     module.__file__, module.__package__ = str(path), package
     module.__spec__ = ModuleSpec(f"{package}.{path.stem}", None)
     module.__path__ = [str(path.parent)]
-    with _importing_from(*dict.fromkeys([path.parent, root])):
+    with importing_from(*dict.fromkeys([path.parent, root])):
         for stale in [each for each in list(sys.modules) if each.startswith(f"{name}.")]:
             del sys.modules[stale]
         sys.modules[name] = module
@@ -76,14 +76,8 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def import_afresh(module: str, folder: Path) -> ModuleType:
-    """Import the dotted name ``module`` from ``folder``, as it is now."""
-    with _importing_from(folder):
-        return importlib.import_module(module)
-
-
 @contextmanager
-def _importing_from(*folders: Path) -> Iterator[None]:
+def importing_from(*folders: Path) -> Iterator[None]:
     """Put ``folders`` first, and forget what was imported from them.
 
     Python would otherwise go on using a neighbour as it was before an edit, or another plant's
