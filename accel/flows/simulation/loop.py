@@ -129,9 +129,9 @@ class Loop:
             modes,
         )
 
-    def _noting_time_limit(self, step: Callable[[Floats], Any]) -> Any:
-        def noting(action: Floats) -> Any:
-            _, _, terminated, truncated = result = step(action)
+    def _noting_time_limit(self, step: Callable[..., Any]) -> Any:
+        def noting(*arguments: Floats) -> Any:
+            _, _, terminated, truncated = result = step(*arguments)
             self._overdue = not terminated and (truncated or self._overdue)
             return result
 
