@@ -4,6 +4,8 @@ import re
 
 # The accumulators add what they should subtract.
 SIGN_FAULT = r"\{(\d+)\{\w*subtract\}\}", r"{\1{1'b0}}"
+# The last bit of a factor is wrong.
+PRODUCT_FAULT = r"\$signed\((\w+)\) \* ", r"$signed(\1 ^ 1'h1) * "
 
 
 def planted(verilog, pattern, replacement):

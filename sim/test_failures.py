@@ -52,7 +52,7 @@ def test_a_sound_file_passes_with_a_byte_order_mark_and_windows_line_ends(tmp_pa
 
 
 def test_a_planted_fault_exits_1_with_a_waveform_and_a_replay_that_fails_alike(planted, tmp_path):
-    rtl = planted(r"\$signed\((\w+)\) \* ", r"$signed(\1 ^ 1'h1) * ")
+    rtl = planted(*faults.PRODUCT_FAULT)
     result = run(*ARGUMENTS, "--rtl", rtl, "--seed", 4, "-o", tmp_path / "waves", "--json")
     report = json.loads(result.stdout)
     failure = report["failure"]

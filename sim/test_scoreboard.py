@@ -13,7 +13,7 @@ from accel.flows.regression.plan import Plan
 from accel.flows.verification.builds import SimulationError
 from accel.flows.verification.launch import run_bench
 from accel.support.tools import find_tool
-from sim.faults import SIGN_FAULT, planted
+from sim.faults import PRODUCT_FAULT, SIGN_FAULT, planted
 from sim.tiny import TINY
 from tests.bundles import ROOT
 from tests.loops import tiny_loop
@@ -59,7 +59,7 @@ def test_the_example_passes_and_fails_on_planted_faults(tmp_path):
     for path, fault, message in (
         (example / "servo.v", ("{speed, angle}", "{angle, speed}"), "observation[0] is"),
         (example / "servo.v", ("phase < duty", "phase <= duty"), "action[0] is"),
-        (tmp_path / "build/servo/ip/accel_top.v", SIGN_FAULT, "in the hardware"),
+        (tmp_path / "build/servo/ip/accel_top.v", PRODUCT_FAULT, "in the hardware"),
     ):
         sound = path.read_text()
         path.write_text(planted(sound, *fault))

@@ -25,7 +25,7 @@ from sim.slices import sliced
 from sim.tiny import SEED, TINY
 from tests.bundles import ADAPT, ROOT, released, tiny
 from tests.loops import tiny_loop
-from tests.strategies import shape
+from tests.strategies import replaying, shape
 
 ALONE = with_settings(TINY, {"interface.standalone": True})
 long = pytest.mark.regress
@@ -70,6 +70,8 @@ def test_a_loaded_build_starts_with_nothing_unknown_and_needs_no_first_value(tmp
         TINY,
         tiny(ADAPT | {"interface.stream": True}),
         tiny_loop({"interface.standalone": True}),
+        with_settings(TINY, {"hardware": {"word_bits": 24, "operand_bits": 18, "lean": True}}),
+        replaying(hardware__lanes=2),
         accel.load_design(ROOT / "examples/own_algorithm/design.toml"),
         *preset_names(),
     ],

@@ -17,7 +17,7 @@ async def each_path_saturates_at_the_limit_and_is_counted(h: Harness) -> None:
 @unloaded_test
 async def a_tie_rounds_to_the_even_word(h: Harness) -> None:
     ran = await bridge(extremes.rounding)(h.bus, h.host())
-    h.require(ran, "this build's memories are too small for the test's program")
+    h.require(ran, "this build's memories or multipliers are too small for the test's program")
 
 
 @test

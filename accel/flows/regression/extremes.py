@@ -123,9 +123,14 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
 def rounding(bus: Any, host: Target) -> bool:
     """Ties go to the even word, and one bit beside a tie decides it, in lanes and scalar unit."""
     k = Sketch(host)
-    half, counts = 1 << (k.format.frac_bits - 1), [-3, -1, 1, 3]
+    half, operand_limit = 1 << (k.format.frac_bits - 1), 1 << (k.format.operand_bits - 1)
+    # A multiplier may be narrower than a word, and both factors must reach it whole.
+    factor = min(half, operand_limit // 2)
+    counts = [count * half // factor for count in (-3, -1, 1, 3)]
+    if max(counts) >= operand_limit:
+        return False
     factors = k.new(Space.SCALAR, 1, 3)
-    words = {factors.buffer: np.array([[half - 1, half, half + 1]])}
+    words = {factors.buffer: np.array([[factor - 1, factor, factor + 1]])}
     vector, scalars = k.new(Space.VECTOR, len(counts)), k.new(Space.SCALAR, 1, len(counts))
     words |= {vector.buffer: np.array([counts]).T, scalars.buffer: np.array([counts])}
     expected = {}

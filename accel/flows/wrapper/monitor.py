@@ -19,6 +19,7 @@ Pins = Callable[[str], int]
 
 # From the pin that shows a step's start to the core, and from the core's end to the last pin.
 _HANDOVER_CYCLES = 8
+_AXI = "awaddr wdata wstrb bvalid bresp araddr rvalid rresp rdata"
 _ALL_STROBES = (1 << WORD_BYTES) - 1
 
 
@@ -39,6 +40,11 @@ class Monitor:
         self.wakers += ["fault", "overrun"] * shadow.map["stream"]
         self.wakers += ["s_axis_tvalid", "m_axis_tvalid"] * self._has_stream
         self.wakers += ["enable", "sensor", "sampled", "actuator_valid"] * self._has_loop
+        self.ports = [*self.wakers, "action", *(f"s_axi_{name}" for name in _AXI.split())]
+        """All that it reads."""
+        self.ports += ["s_axis_tdata", "s_axis_tuser", "s_axis_tready"] * self._has_stream
+        self.ports += ["m_axis_tdata"] * self._has_stream
+        self.ports += ["actuator", "past_limits"] * self._has_loop
         # The sensors are copied one a cycle, and `sampled` rises two cycles after the last.
         self._window_cycles = shadow.kernel.state.columns + 3
         self._recent = deque[_LoopInputs](maxlen=self._window_cycles)

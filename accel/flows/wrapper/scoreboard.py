@@ -11,6 +11,7 @@ from cocotb.triggers import Event, RisingEdge
 
 from accel.flows.bundle.stored import one_manifest, read_bundle
 from accel.flows.wrapper.monitor import Monitor
+from accel.flows.wrapper.ports import Ports
 from accel.flows.wrapper.shadow import Shadow
 from accel.flows.wrapper.step import Step
 from accel.support.errors import AccelError
@@ -42,21 +43,21 @@ class Scoreboard:
         """
         if self._unread is not None:
             raise AccelError("this scoreboard is watching already; make one for each core")
-        if lacking := [name for name in ("clk", *self._monitor.wakers) if not hasattr(core, name)]:
+        names = self._monitor.ports
+        if lacking := [name for name in ("clk", *names) if not hasattr(core, name)]:
             raise AccelError(
                 f"{core._path} has no port {lacking[0]}: give the instance of "
                 f"{self._bundle.shipment.top}, and have the simulator keep its ports visible"
             )
         before, self._unread = len(self.steps), Queue()
-        changed = Event()
-        tasks = [cocotb.start_soon(_report(core[name], changed)) for name in self._monitor.wakers]
-        tasks.append(cocotb.start_soon(self._follow(core, changed)))
+        ports = Ports(core, names, self._monitor.wakers)
+        task = cocotb.start_soon(self._follow(core.clk, ports))
         try:
             yield self
             await self.idle()
         finally:
-            for task in tasks:
-                task.cancel()
+            task.cancel()
+            ports.close()
             self._unread = None
         if len(self.steps) == before:
             raise AssertionError("the core finished no step, so nothing was compared")
@@ -78,32 +79,16 @@ class Scoreboard:
         if self._unread is not None:
             self._unread.put_nowait(step)
 
-    async def _follow(self, core: Any, changed: Event) -> None:
-        monitor, edge, ports = self._monitor, RisingEdge(core.clk), dict[str, Any]()
-
-        def pins(name: str) -> int:
-            if name not in ports:
-                ports[name] = core[name]
-            try:
-                return int(ports[name].value)
-            except ValueError:
-                raise AssertionError(f"{core._path}.{name} is {ports[name].value}") from None
-
+    async def _follow(self, clock: Any, ports: Ports) -> None:
+        monitor, edge = self._monitor, RisingEdge(clock)
         while True:
             await edge
             # Before a test drives it, too.
-            if core.rst_n.value != 1:
+            if ports.held("rst_n") != 1:
                 monitor.in_reset()
             else:
-                monitor.edge(pins)
+                monitor.edge(ports.number)
             if not monitor.is_stepping:
                 self._idle.set()
             if monitor.is_quiet:
-                changed.clear()
-                await changed.wait()
-
-
-async def _report(port: Any, changed: Event) -> None:
-    while True:
-        await port.value_change
-        changed.set()
+                await ports.sleep()
