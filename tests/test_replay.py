@@ -207,3 +207,19 @@ def test_under_the_supervisor_it_sleeps_then_learns_from_a_fresh_memory():
 def test_settings_that_cannot_work_are_refused(keys, message):
     with pytest.raises(AccelError, match=message):
         accel.cost(replaying(**keys))
+
+
+def test_a_weight_whose_input_has_gone_stays_where_it_is():
+    model, rng = (
+        Model(build_kernel(replaying(learning__critic_rate=0.003))),
+        np.random.default_rng(0),
+    )
+
+    def weights_after(steps, used):
+        for state in rng.uniform(-1, 1, (steps, 4)) * [used, 1, 1, 1]:
+            model.step(state, -(state[1] ** 2))
+        return model.weights()["critic_hidden_weights"][:, 0]
+
+    learnt = weights_after(50, used=1)
+    settled = weights_after(150, used=0)
+    assert (settled != learnt).any() and (weights_after(2000, used=0) == settled).all()

@@ -114,9 +114,13 @@ class Adamax(Optimiser):
 
     @staticmethod
     def rate_gain(format: Format, largest_rate: float) -> float:
-        """Return the power of two that undoes the reciprocal's scale, as far as a word allows."""
+        """Return the power of two by which the rate is raised, and the reciprocal lowered.
+
+        Rounding stops a mean's decay 4 least significant bits short of 0. Times a rate of at most
+        1/8 that remainder rounds away, instead of dragging an unused weight along for ever.
+        """
         gain = 1 / format.reciprocal_scale
-        while gain * largest_rate > format.limit / 2:
+        while gain * largest_rate > Adamax.MEAN_SHARE:
             gain /= 2
         return gain
 
@@ -141,7 +145,7 @@ class Adamax(Optimiser):
         k.map(mean, gradient, self._mean_share, mean)
         k.map(peak, size, 1, peak)
         k.map(size, peak, self._shrink, function=Function.RECIPROCAL)
-        k.map(weights, k.map(gradient, mean, size), self._rate, weights)
+        k.map(weights, k.map(gradient, mean, self._rate), size, weights)
 
     def _move(self, gradient: Gradient) -> None:
         weights, a, b = gradient
