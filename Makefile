@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 # Many container images set this. Each process of the tests would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: inputs figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
+.PHONY: replay inputs figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -103,6 +103,12 @@ figures: setup
 
 learning: setup
 	$(BIN)/python -m bench.learning
+
+replay: setup
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(PYTHON) -m venv build/sb3
+	build/sb3/bin/pip install --quiet torch stable-baselines3 'gymnasium[mujoco]'
+	SB3_PYTHON=build/sb3/bin/python $(BIN)/python -m bench.replay
 
 formal: setup
 	$(BIN)/python formal/prove.py

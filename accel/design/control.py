@@ -93,6 +93,9 @@ class Training(Section):
     plant's units: a gain on each input, then a constant. Unset or empty: random weights."""
     critic_steps: int | None = Field(None, ge=0, le=10**12)
     """Steps in which only the critic learns, after such a start. Unset: three rounds."""
+    validation_steps: int | None = Field(None, ge=1, le=10**8)
+    """Each of those runs this long, past the plant's time limit, to show a slow drift. Its return
+    is scaled to a whole episode's length. Unset: as in scoring."""
     keep: Literal["best", "last"] = "best"
     """Which round's weights to score and deliver: the best in validation, or the last."""
     score_episodes: int = Field(100, ge=1, le=MAX_EPISODES)

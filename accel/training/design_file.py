@@ -95,10 +95,11 @@ def draft(
         )
 
     reasons: dict[str, str] = {}
-    as_preset = learner in (None, algorithm.learners[0]) and _has_default_options(design)
-    if name in preset_names() and as_preset:
+    other = learner if learner and learner != algorithm.learners[0] else ""
+    preset = PRESETS / other / f"{name}.toml"
+    if name in preset_names() and preset.is_file() and _has_default_options(design):
         controller_of(load_design(name))
-        keys = algorithm.from_preset(read_toml(PRESETS / f"{name}.toml"))
+        keys = algorithm.from_preset(read_toml(preset))
         del first["plant.name"], changes["plant.name"]
         design = controller_of(build_design(keys, first, str(path), folder)).design
         note = f"From the {name} preset."

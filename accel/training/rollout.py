@@ -84,6 +84,12 @@ class Rollout:
             policy and self._limited(policy),
         )
 
+    def endure(self, model: Model, seed: int, episodes: int, steps: int) -> Episodes:
+        """Run frozen episodes of ``steps``, whatever time limit the plant has."""
+        plan = _plan(model, True, episodes * steps, episodes, steps, rested=True)
+        rules = Rules(steps, steps, 1.0, RUNAWAY, timeless=True)
+        return self._run(model, seed, rules, plan, episodes)
+
     def recorder(
         self,
         model: Model,

@@ -200,8 +200,12 @@ class _Trainer:
         return self.rollout.evaluate(self.judge, self._stream(purpose), episodes)
 
     def _validate(self, values: Values) -> float:
-        episodes = self._evaluate(values, _VALIDATION, self.settings.validation_episodes)
-        return float(episodes.total.mean())
+        count, steps = self.settings.validation_episodes, self.settings.validation_steps
+        if steps is None:
+            return float(self._evaluate(values, _VALIDATION, count).total.mean())
+        self.judge.restore(values)
+        episodes = self.rollout.endure(self.judge, self._stream(_VALIDATION), count, steps)
+        return float(episodes.total.mean() * self.job.survey.length.steps / steps)
 
     def _save(self, progress: Progress, whole: Progress, watch: dict[str, Any]) -> None:
         if (job := self.job).checkpoint:

@@ -93,6 +93,8 @@ class Adhdp(Controller[AdhdpDesign]):
 
     def from_preset(self, preset: dict[str, Any]) -> dict[str, Any]:
         # The presets' settings suit the semi-gradient form only.
+        if self.design.learning.replays:
+            return super().from_preset(preset)
         return {} if self.design.learning.classic else preset
 
     def network_keys(self) -> dict[str, Any]:

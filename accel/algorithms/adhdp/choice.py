@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _MOST_ONLINE_INPUTS = 6
 # and with one that its exploration does not topple in fewer steps than this.
 _LEAST_ONLINE_STEPS = 12
-_DECAYS = 20
+_DECAYS, _LEAST_HORIZON_STEPS = 20, 10
 # An action is held until a state has usually moved this share of its spread, but no longer than so.
 _HELD_CHANGE, _MOST_HOLD_STEPS = 0.45, 4
 
@@ -21,27 +21,35 @@ _HELD_CHANGE, _MOST_HOLD_STEPS = 0.45, 4
 class Recipe(NamedTuple):
     """Steps are the learner's, each of which may last several samples."""
 
-    steps: int
-    horizon_steps: int
-    batch: int
-    critics: int
-    reward_steps: int
-    target_rate: float
-    critic_rate: float
-    actor_rate: float
-    last_rate_share: float
-    noise: float
-    noise_steps: float
-    last_noise_share: float
-    large_value: float
+    steps: int = 50_000
+    horizon_steps: int = 50
+    actor_units: int = 32
+    activation: str = "relu"
+    batch: int = 32
+    critics: int = 1
+    reward_steps: int = 3
+    target_rate: float = 0.02
+    critic_rate: float = 0.003
+    actor_rate: float = 0.001
+    last_rate_share: float = 0.1
+    noise: float = 0.3
+    noise_steps: float = 1.0
+    last_noise_share: float = 0.35
+    large_value: float = 10
     """What a large discounted return under noise is scaled to."""
 
 
-_BALANCE = Recipe(50_000, 50, 32, 1, 3, 0.02, 0.003, 0.001, 0.1, 0.3, 1, 0.3, 10)
-_TRACKING = Recipe(100_000, 20, 32, 1, 3, 0.04, 0.003, 0.001, 0.05, 0.3, 1, 0.15, 16)
-# The reward comes long after the actions that earn it.
-_SEARCH = Recipe(25_000, 50, 32, 1, 3, 0.02, 0.003, 0.001, 0.1, 0.6, 5, 0.33, 8)
-_JOURNEY = Recipe(50_000, 50, 16, 2, 2, 0.02, 0.002, 0.0005, 0.1, 0.4, 1, 0.4, 10)
+_BALANCE = Recipe()
+_TRACKING = Recipe(target_rate=0.04, last_rate_share=0.05, last_noise_share=0.2, large_value=16)
+# With many inputs, smooth units find the optimum more exactly, though later.
+_LARGE_TRACKING = _TRACKING._replace(
+    steps=100_000, actor_units=64, activation="tanh", batch=16, reward_steps=2, noise=0.25
+)
+# In these two the reward comes long after the actions that earn it.
+_SEARCH = Recipe(steps=25_000, noise=0.6, noise_steps=5, large_value=8)
+_JOURNEY = Recipe(
+    batch=16, critics=2, reward_steps=2, critic_rate=0.002, actor_rate=0.0005, noise=0.4
+)
 
 
 def learner_settings(findings: "Findings") -> dict[str, Any]:
@@ -81,7 +89,10 @@ def _recipe_for(findings: "Findings") -> Recipe:
         return _SEARCH
     if roaming and roaming.often_terminates and not roaming.has_quadratic_reward:
         return _JOURNEY
-    return _TRACKING._replace(horizon_steps=findings.horizon_steps)
+    # The chip does not see the time, so it should not look far past a short episode's end.
+    horizon = min(findings.horizon_steps, max(findings.length.steps // 4, _LEAST_HORIZON_STEPS))
+    large = findings.states + findings.actions > _MOST_ONLINE_INPUTS
+    return (_LARGE_TRACKING if large else _TRACKING)._replace(horizon_steps=horizon)
 
 
 def _replay_settings(findings: "Findings") -> dict[str, Any]:
@@ -99,9 +110,9 @@ def _replay_settings(findings: "Findings") -> dict[str, Any]:
         recipe = recipe._replace(actor_rate=recipe.actor_rate / 10)
     round_steps = max(hold * recipe.steps // _DECAYS, 2 * findings.length.steps)
     return keys | {
-        "network.actor_hidden": [32, 16],
+        "network.actor_hidden": [recipe.actor_units, 16],
         "network.critic_hidden": [64, 16],
-        "network.activation": "relu",
+        "network.activation": recipe.activation,
         "network.actor_bias": True,
         "learning.discount": round(1 - 1 / recipe.horizon_steps, 3),
         "learning.critic_rate": recipe.critic_rate,
