@@ -103,7 +103,7 @@ class Predictor:
         self.weights, self.biases = [w.copy() for w in weights], [b.copy() for b in biases]
         self.parameters = self.weights + self.biases
         self.means = [np.zeros_like(each) for each in self.parameters]
-        self.adamax = [Adamax(each, settings.least_peak) for each in self.parameters]
+        self.adamax = [Adamax(each, settings.least_peak, 2048) for each in self.parameters]
         self.episodes = 0
 
     def forward(self, x: Array) -> list[Array]:

@@ -12,6 +12,8 @@ from accel.kernels.ir import Kernel, View
 
 # Few enough that each one changes even a small rate by more than a least significant bit.
 DECAYS = 50
+# A peak that follows single samples would shrink the large errors most, and so bias the values.
+PEAK_STEPS = 2048
 
 
 def prediction_kernel(design: PredictionDesign) -> Kernel:
@@ -109,7 +111,7 @@ class _Step:
         optimisers: dict[str, Callable[[], nn.Optimiser]] = {
             "sgd": lambda: nn.Sgd(k, rate),
             "momentum": lambda: nn.Momentum(k, rate, prediction.momentum, "prediction.momentum"),
-            "adam": lambda: nn.Adamax(k, rate, prediction.first_rate),
+            "adam": lambda: nn.Adamax(k, rate, prediction.first_rate, PEAK_STEPS),
         }
         error = k.map(k.scalars("error"), estimate, 1, target, subtract=True)
         optimisers[prediction.optimizer]().learn(self.network, error)

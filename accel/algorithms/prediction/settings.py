@@ -107,7 +107,8 @@ class Prediction(Section):
     rate: float | None = Field(None, gt=0, le=1)
     """The first step size. Unset: chosen to suit the features, the network and the optimizer."""
     final_rate: float | None = Field(None, gt=0, le=1)
-    """The step size falls geometrically to this. Unset: `rate` / 1000, or 16 LSB if more."""
+    """The step size falls geometrically to this. Unset: `rate` / 1000, but at least 16 LSB, or
+    1 for `adam`."""
     reward_scale: float | None = Field(None, ge=1 / MAX_REWARD)
     """The chip sees reward / reward_scale. Unset: a power of two that fits sampled returns."""
     grid: Grid = Field(default_factory=Grid)
@@ -134,7 +135,7 @@ class Prediction(Section):
     def first_rate(self) -> float:
         """``rate`` with its default filled in."""
         if self.optimizer == "adam":
-            usual = 0.003 if self.hidden else 0.1
+            usual = 0.003 if self.hidden else 0.03
         elif self.hidden:
             usual = min(0.02, 2 / sum(self.hidden))
         elif self.features == "crafted":
@@ -148,7 +149,8 @@ class Prediction(Section):
     def last_rate(self, lsb: float) -> float:
         """Return ``final_rate`` with its default filled in, for words of resolution ``lsb``."""
         # Much nearer to the resolution, most updates would round to nothing.
-        return self.final_rate or min(max(self.first_rate / 1000, 16 * lsb), self.first_rate)
+        least = lsb if self.optimizer == "adam" else 16 * lsb
+        return self.final_rate or min(max(self.first_rate / 1000, least), self.first_rate)
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:

@@ -95,22 +95,22 @@ class Momentum(Optimiser):
 class Adamax(Optimiser):
     """Adam with a falling peak for its scale (Kingma & Ba 2015), so that it needs no root.
 
-        mean += (gradient − mean) / 8        peak = max(|gradient|, peak − peak / 128)
+        mean += (gradient − mean) / 8        peak = max(|gradient|, peak − peak / peak_steps)
         weights += rate × mean / (the power of two at or below peak)
 
     ``rate`` holds the rate times :meth:`rate_gain`, and the rate is at most ``largest_rate``.
     A kernel can have one of these, for all its networks.
     """
 
-    MEAN_SHARE, PEAK_SHARE = 1 / 8, 1 / 128
+    MEAN_SHARE = 1 / 8
 
-    def __init__(self, k: Builder, rate: View, largest_rate: float) -> None:
+    def __init__(self, k: Builder, rate: View, largest_rate: float, peak_steps: int = 128) -> None:
         super().__init__(k)
         self._rate = rate
         shrink = self.rate_gain(k.format, largest_rate) * k.format.reciprocal_scale
         self._shrink: Value = 1 if shrink == 1 else k.setting("peak_shrink", shrink)
         self._mean_share = k.setting("mean_share", self.MEAN_SHARE)
-        self._peak_share = k.setting("peak_share", self.PEAK_SHARE)
+        self._peak_share = k.setting("peak_share", max(1 / peak_steps, k.format.lsb))
 
     @staticmethod
     def rate_gain(format: Format, largest_rate: float) -> float:
