@@ -56,6 +56,7 @@ def test_random_logic_runs_as_in_amaranths_simulator(first):
     simulator.run()
 
 
+@pytest.mark.regress
 def test_verilog_that_accel_does_not_write():
     machine, random, words, held = Machine(ODD, "odd"), Random(0), [0] * 8, 9
     for cycle in range(500):

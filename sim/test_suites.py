@@ -130,7 +130,7 @@ def test_no_driver_call_is_refused_by_the_hardware(alone, tmp_path):
             ("bus", "starve", in_top("initial #9000 force s_axi_rdata = 32'hx;"), "convert"),
             ("bus", "starve", in_top("initial #9000 $finish;"), "prematurely"),
         ],
-        quick=3,
+        quick=1,
     ),
 )
 def test_a_planted_fault_fails_its_suite(suite, only, fault, message, alone, tmp_path):
