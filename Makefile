@@ -89,17 +89,15 @@ inputs: setup
 adapting: setup
 	$(BIN)/python -m bench.adapting
 
-<<<<<<< HEAD
 own-loop: setup
 	$(BIN)/python -m bench.own_loop
 
 boards: setup
 	$(ACCEL) doctor --fetch verilator > /dev/null
 	$(BIN)/python -m bench.boards
-=======
+
 figures: setup
 	$(BIN)/python -m bench.figures
->>>>>>> 4b758b6 (Add make figures, with the cost of reaching a score at each iteration cap)
 
 learning: setup
 	$(BIN)/python -m bench.learning
