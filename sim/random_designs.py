@@ -35,6 +35,9 @@ def random_settings(seed):
             settings |= _supervised(seed)
         if seed % 6 != 5 and seed % 5 == 2:
             settings = {k: v for k, v in settings.items() if k not in ONLINE} | _replaying(random)
+        if seed % 3 == 1:
+            word_bits = settings["hardware.word_bits"]
+            settings["hardware.operand_bits"] = random.randint(max(8, word_bits - 8), word_bits)
         try:
             compile_design(design_of(settings))
         except AccelError:
