@@ -17,7 +17,7 @@ from pathlib import Path
 import accel
 
 # A command is stopped after this, and its function is called only if it took under a quarter.
-LIMIT_SECONDS = 80
+LIMIT_SECONDS = 60
 # States, actions and hidden units. The third has ten times the weights of the second.
 SHAPES = {
     "small": (4, 1, 6),
@@ -64,6 +64,14 @@ class Leaky(gymnasium.Env):
         self.x = 0.9 * self.x + 0.1 * np.resize(action, {0})
         return self.x, -float(np.mean(self.x**2)), False, False, {{}}
 """
+# A process begins with its parent's peak memory, so a small one starts each command.
+LAUNCHER = f"""
+import resource, subprocess, sys
+resource.setrlimit(resource.RLIMIT_CPU, ({LIMIT_SECONDS}, {LIMIT_SECONDS}))
+status = subprocess.call([sys.executable, "-m", "accel", *sys.argv[1:]], stdout=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 # Each row's arguments, and the same as a call.
 COMMANDS = {
     "doctor": ("", accel.doctor),
@@ -95,23 +103,17 @@ def cpu_seconds():
     return sum(each.ru_utime + each.ru_stime for each in uses)
 
 
-def limit_cpu():
-    resource.setrlimit(resource.RLIMIT_CPU, (LIMIT_SECONDS, LIMIT_SECONDS))
-
-
 def measure(command):
     arguments, call = COMMANDS[command]
-    line = [sys.executable, "-m", "accel", *command.split(), *arguments.split()]
-    with Path("log").open("w") as log:
-        child = subprocess.Popen(line, stdout=log, stderr=log, preexec_fn=limit_cpu)
-        _, status, usage = os.wait4(child.pid, 0)
-    seconds, said = usage.ru_utime + usage.ru_stime, Path("log").read_text()
+    line = [sys.executable, "-c", LAUNCHER, *command.split(), *arguments.split()]
+    ran = subprocess.run(line, capture_output=True, text=True, check=True)
+    (status, seconds, kilobytes), said = map(float, ran.stdout.split()), ran.stderr
     if seconds >= LIMIT_SECONDS - 1:
         return f"over {LIMIT_SECONDS}"
     if "Traceback" in said:
         raise SystemExit(said)
     # 1 is an answer too: nothing was learnt in so few steps, or the design does not fit.
-    if os.waitstatus_to_exitcode(status) > 1:
+    if status > 1:
         print(f"\n{said}", file=sys.stderr)
         return f"refused in {seconds:.1f}"
     python = "–"
@@ -119,7 +121,7 @@ def measure(command):
         began = cpu_seconds()
         call()
         python = f"{cpu_seconds() - began:.2g}"
-    return f"{seconds:.1f} / {python}, {usage.ru_maxrss / 1024:.0f} MB"
+    return f"{seconds:.1f} / {python}, {kilobytes / 1024:.0f} MB"
 
 
 def write_files(shape):
@@ -140,6 +142,7 @@ def main():
         write_files("small")
         accel.report("d.toml", "page", seeds=1, verify=False)
         accel.predict("p.toml")
+        accel.simulate("d.toml", steps=10)
         print(
             f"| seconds: command / function | {' | '.join(shapes)} |\n|---{'|---' * len(shapes)}|"
         )
