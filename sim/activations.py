@@ -31,7 +31,7 @@ module sweep;
   reg signed [{top}:0] word;
   wire signed [{top}:0] result;
   integer function_code, at, file;
-  {module} unit (.clk(clk), .rst(1'b0), .load(1'b1), .\\function (code), .word(word),
+  {module} unit (.clk(clk), .rst(1'b0), .awake(1'b1), .load(1'b1), .\\function (code), .word(word),
     .result(result));
   initial begin
     file = $fopen("results.txt");
@@ -56,7 +56,7 @@ def error_bound_lsb(function, format):
     # A chord lies within h² max|f''| / 8 of its curve, and |tanh''| is at most 0.77.
     segment = 2.0 ** (TABLE_RANGE_BITS - format.table_index_bits)
     # Rounding the result, rounding the table's entries, and cutting the product short.
-    return 0.77 / 8 * segment**2 / format.lsb + 1 / 2 + 1 / 8 + 1 / 4
+    return 0.77 / 8 * segment**2 / format.lsb + 1 / 2 + 2**format.dropped_bits / 8 + 1 / 4
 
 
 def activation_modules(verilog):

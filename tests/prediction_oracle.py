@@ -54,7 +54,7 @@ def golden_predictor(prediction, model):
             discount=prediction.grid.discount,
             rate=prediction.first_rate,
             final_rate=prediction.last_rate(lsb),
-            decay_every=round(settings["decay_wait"][1] / lsb) + 1 if decays else 0,
+            decay_every=round(settings["decay_wait"][1] / lsb) + 2 if decays else 0,
             decay=1 - settings["decay_losses"][0] if decays else 1.0,
         ),
         *golden_parameters(prediction, model.weights()),

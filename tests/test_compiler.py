@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accel.compiler import compile_kernel, size_machine
+from accel.design import load_design
 from accel.flows.programs import compile_design, compile_variants
-from accel.isa.codes import Condition, Flag, Index, Op, Space
+from accel.isa.codes import Condition, Flag, Index, Op, Space, ends_in_lane
 from accel.isa.datapath import BRANCH_CYCLES
 from accel.isa.format import Format
 from accel.kernels import Builder
@@ -44,7 +45,7 @@ def beats(fields):
             last = {Op.MAP: True, Op.MATVEC: column == columns - 1}.get(op, row == rows - 1)
             writes = [result] * (last and result[0] != Space.NONE)
             writes += [kept] * (fields["keep"] and (last or op == Op.DOT))
-            yield [a, b, kept if c[0] == Space.SUM else c], writes
+            yield [a, b, c], writes
 
 
 def early_reads(program, rng):
@@ -56,7 +57,9 @@ def early_reads(program, rng):
             faults += [place for place in reads if ready.get(place, 0) > now]
             for place in writes:
                 function = fields["function"] * (place[0] == fields["result"]["space"])
-                ready[place] = now + program.machine.latency_cycles(place[0], function)
+                in_lane = ends_in_lane(fields["op"], fields["function"], fields["emit"])
+                cycles = program.machine.latency_cycles(place[0], function, in_lane=in_lane)
+                ready[place] = now + cycles
                 if place[0] == Space.SCALAR:
                     faults += [place] * (ready[place] in scalar_writes)
                     scalar_writes.add(ready[place])
@@ -188,10 +191,14 @@ def test_one_machine_holds_every_schedule(design):
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("small", 3000), ("medium", 4500), ("large", 20_000), ("huge", 126_000)]
+    ("name", "most"), [("small", 2400), ("medium", 3000), ("large", 15_377), ("huge", 106_023)]
 )
 def test_hoisted_meets_its_cycle_budget(name, most):
     assert worst(compile_design(shape(name)))["cycles"] <= most
+
+
+def test_the_default_design_meets_its_cycle_budget():
+    assert worst(compile_design(load_design("cartpole")))["cycles"] <= 220
 
 
 @pytest.mark.parametrize("name", ["large", "huge"])
@@ -203,7 +210,8 @@ def test_conventional_keeps_the_multipliers_busy(name):
 @pytest.mark.parametrize("name", ["small", "medium", "large", "huge"])
 @pytest.mark.parametrize("form", ["classic", "semi-gradient"])
 def test_virtual_updates_cost_nothing_when_loops_are_skipped(name, form):
-    programs = compile_variants(shape(name, learning__form=form, learning__objective="target"))
+    keys = {"learning__objective": "target", "learning__critic_threshold": 1e-4}
+    programs = compile_variants(shape(name, learning__form=form, **keys))
     cycles = [each.counts(each.path(0, (0, 0)))["cycles"] for each in programs.values()]
     assert max(cycles) <= 1.02 * cycles[0]
 
@@ -230,7 +238,7 @@ def test_the_default_form_acts_before_it_learns():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"hardware__weight_rows": 2}, "weight_rows is 2, but this design needs 11"),
+        ({"hardware__weight_rows": 2}, "weight_rows is 2, but this design needs 12"),
         ({"network__states": 4000, "network__critic_hidden": 4000}, "the limit is 4,000,000"),
         ({"network__states": 600, "hardware__word_bits": 28}, "lower hardware.word_bits"),
         ({"learning__critic_rate": 40.0}, "Q6.18 words end at"),

@@ -22,7 +22,7 @@ from tests.strategies import designs, examples, shape
 
 ROOT = Path(__file__).parent.parent
 FLAGS = [Flag.FIRST, 0, 0, Flag.TERMINAL, Flag.FIRST, Flag.FROZEN, 0, 0]
-FIXED_POINT_BOUND = 1e-3  # docs/algorithm.md
+FIXED_POINT_BOUNDS = {24: 1e-3, 18: 5e-3}  # docs/algorithm.md
 
 
 def lock_step(design, seed, floating, **changes):
@@ -45,7 +45,7 @@ def test_float_model_equals_golden(design, seed):
         assert error < 1e-12
         counts = program.counts(model.take_activity()[0])
         assert [counts["critic_iterations"], counts["actor_iterations"]] == twin.iterations
-        assert counts["weight_writes"] == twin.work.weight_writes
+        assert counts["weight_writes"] == expected_work(design, twin)["weight_writes"]
 
 
 @settings(max_examples=examples(100), deadline=None, derandomize=True)
@@ -90,10 +90,12 @@ def test_every_schedule_agrees_with_conventional_golden(hidden, form, schedule):
 @pytest.mark.parametrize("name", ["small", "medium"])
 @pytest.mark.parametrize("form", ["classic", "semi-gradient"])
 @pytest.mark.parametrize("schedule", SCHEDULES)
-def test_fixed_point_stays_within_its_bound(name, form, schedule):
-    design = shape(name, learning__form=form, learning__schedule=schedule)
+@pytest.mark.parametrize("operand_bits", FIXED_POINT_BOUNDS)
+def test_fixed_point_stays_within_its_bound(name, form, schedule, operand_bits):
+    keys = {"learning__schedule": schedule, "hardware__operand_bits": operand_bits}
+    design = shape(name, learning__form=form, **keys)
     errors = [error for seed in range(3) for *_, error in lock_step(design, seed, floating=False)]
-    assert 0 < max(errors) < FIXED_POINT_BOUND
+    assert 0 < max(errors) < FIXED_POINT_BOUNDS[operand_bits]
 
 
 def golden_controller(hidden, **changes):

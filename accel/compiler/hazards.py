@@ -58,7 +58,8 @@ class Footprint:
         self.first_scalar_write = None
         for view in operation.writes:
             space, kept = view.buffer.space, view is operation.keep
-            latency = machine.latency_cycles(space, Function.NONE if kept else operation.function)
+            function = Function.NONE if kept else operation.function
+            latency = machine.latency_cycles(space, function, in_lane=operation.ends_in_lane)
             self.settled = max(self.settled, self.beats - 1 + latency)
             if space == Space.SCALAR:
                 self.first_scalar_write = last_term + latency

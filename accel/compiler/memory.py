@@ -1,11 +1,12 @@
 """Placing buffers in memory, and sizing a machine to hold them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
+from typing import Any
 
 from accel.isa.codes import LANE_OPS, Function, Op, Space
-from accel.isa.datapath import MEMORIES
+from accel.isa.datapath import MEMORIES, PORT_OF, Writer, written_by
 from accel.isa.machine import MIN_LOOPS, Machine, bits_for
 from accel.kernels.ir import Buffer, Kernel, Operation, Role, Shown
 from accel.support.errors import AccelError
@@ -71,13 +72,14 @@ def _lives(kernel: Kernel) -> dict[Buffer, range]:
 
 def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str, int]) -> Machine:
     """Return a machine that runs ``kernel``, and ``largest`` too where a size is not ``given``."""
-    needs = _needs(kernel, lanes)
+    needs, lean = _needs(kernel, lanes), bool(given.get("lean"))
     sizes = dict(needs) if largest is kernel else _needs(largest, lanes)
     for key, needed in needs.items():
         chosen = given.get(key)
         if chosen is not None and chosen < needed:
             raise AccelError(f"hardware.{key} is {chosen}, but this design needs {needed}")
-        sizes[key] = chosen or _round_up(max(sizes[key], needed))
+        rows = max(sizes[key], needed)
+        sizes[key] = chosen or (max(rows, 2) if lean else _round_up(rows))
     if not needs["table_words"]:
         del sizes["table_words"]
     format, operations = kernel.format, kernel.operations + largest.operations
@@ -99,13 +101,57 @@ def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str
         scalar_functions=functions(in_lanes=False),
         most_members=1 << (max(members, default=1) - 1).bit_length(),
         draws_uniform=any(each.op == Op.UNIFORM for each in operations),
-        lean=bool(given.get("lean")),
+        lean=lean,
+        **(_unused_reads(operations) if lean else {}),
         shown_flags=len(kernel.shown(Shown.FLAG)),
         shown_counts=len(kernel.shown(Shown.COUNT)),
         **sizes,
     )
-    bits = bits_for(max(max(operation_rows(op, lanes), op.columns) for op in kernel.operations))
+    bits = max(_count_bits(each, lanes) for each in (operations if lean else kernel.operations))
     return replace(machine, least_count_bits=bits) if bits > machine.count_bits else machine
+
+
+def runs_on(machine: Machine, operation: Operation) -> bool:
+    """Tell whether a machine that was sized for other kernels has the logic for ``operation``."""
+    functions = machine.lane_functions if operation.op in LANE_OPS else machine.scalar_functions
+    return (
+        operation.op in machine.ops
+        and operation.function in (Function.NONE, *functions)
+        and max(operation.members, 2 * operation.is_stacked) <= machine.most_members
+        and _count_bits(operation, machine.lanes) <= machine.count_bits
+        and _routes(operation).isdisjoint(machine.unused_routes)
+        and _read_on_two_ports(operation).isdisjoint(machine.single_ported)
+    )
+
+
+def _count_bits(operation: Operation, lanes: int) -> int:
+    return bits_for(max(operation_rows(operation, lanes), operation.columns))
+
+
+def _routes(operation: Operation) -> set[tuple[Space, str]]:
+    # The scalar unit makes the 1 that is added to a scalar.
+    names = "abc" if operation.op in LANE_OPS else "ab"
+    return {(getattr(operation, name).space, name) for name in names}
+
+
+def _read_on_two_ports(operation: Operation) -> set[Space]:
+    spaces = [port.space for port in set(map(PORT_OF.get, _routes(operation))) if port]
+    return {space for space in spaces if spaces.count(space) > 1}
+
+
+def _unused_reads(operations: Sequence[Operation]) -> dict[str, Any]:
+    """Return the fields of a machine that leaves out what neither these nor the host need."""
+    in_lanes = written_by(Writer.ROUNDED, Writer.ACTIVATED)
+    used = {(space, "a") for space in in_lanes if MEMORIES[space].on_bus}
+    used = used.union(*map(_routes, operations))
+    routes = [(Space.ONE, "c"), *(route for route in PORT_OF if route[0] in in_lanes)]
+    doubled = set().union(*map(_read_on_two_ports, operations))
+    return {
+        "unused_routes": tuple(route for route in routes if route not in used),
+        "single_ported": tuple(
+            space for space in in_lanes if len(MEMORIES[space].ports) > 1 and space not in doubled
+        ),
+    }
 
 
 def loop_levels(kernel: Kernel) -> int:

@@ -28,7 +28,8 @@ def trace(
         condition = branch.condition
         if condition.tests_data:
             return quiet or is_idle(body)
-        holds = flags & condition.flag != 0 if condition.flag else caps[branch.loop] == 0
+        capped = bool(condition.cap_below) and caps[branch.loop] < condition.cap_below
+        holds = capped or flags & condition.flag != 0
         return holds != condition.negated
 
     def run_loop(body: Outline, loop: int, times: int) -> None:

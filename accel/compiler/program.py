@@ -73,13 +73,12 @@ class Program:
         operation, lanes = self.kernel.operations[self.order[address]], self.machine.lanes
         # Branches keep their addresses, and a loop's end belongs to whatever is scheduled last.
         control = self.kernel.operations[address]
-        sums = operation.keep or (operation.c.view if operation.c.space == Space.SUM else None)
         views, spaced = operation.reads + operation.writes, operation.b.spacing > 1
         tables = [view for view in views if view.buffer.space == Space.TABLE]
         return {
             "op": operation.op,
             **{name: self._operand(getattr(operation, name)) for name in ("a", "b", "c", "result")},
-            "keep_address": self.address(sums) if sums else 0,
+            "keep_address": self.address(operation.keep) if operation.keep else 0,
             "keep": operation.keep is not None,
             "subtract": operation.subtract,
             "function": operation.function,

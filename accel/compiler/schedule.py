@@ -9,6 +9,7 @@ less safe. So two cases cover every path: straight through, and from one lap of 
 """
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 from operator import sub
 
@@ -39,6 +40,11 @@ class _Clock:
         self._footprints, self._inputs = footprints, inputs
         self.starts = [_LONG_AGO] * len(footprints)
         self.free = self._settled = self._scalar_port_free = 0
+
+    def copy(self) -> "_Clock":
+        twin = copy(self)
+        twin.starts = self.starts.copy()
+        return twin
 
     # These run thousands of times in a compile, where an `if` is much cheaper than `max`.
     def earliest(self, position: int) -> int:
@@ -99,22 +105,34 @@ class _Scheduler:
         self.before = [earlier for block in self.blocks.values() for earlier in self._before(block)]
 
     def order(self) -> list[int]:
+        """Return a greedy order; but the kernel's own for each block in which that waits less."""
         clock, order = self._clock(), []
-        urgency = self._urgency()
         for block in self.blocks.values():
-            waiting = set(block)
-            while waiting:
-                start, _, chosen = min(
-                    (clock.earliest(each), -urgency[each], each)
-                    for each in waiting
-                    if self.before[each].isdisjoint(waiting)
-                )
-                clock.issue(chosen, start)
-                waiting.remove(chosen)
-                order.append(chosen)
+            before, greedy = clock.copy(), self._ordered(block, clock)
+            if clock.free > before.free + sum(self.footprints[each].beats for each in block):
+                for position in block:
+                    before.issue(position, before.earliest(position))
+                if before.free < clock.free:
+                    clock, greedy = before, list(block)
+            order += greedy
         self._pad_skips()
         for start, stop in self.innermost.items():
-            order[start:stop] = self._tighten(order[start:stop], start)
+            rivals = dict.fromkeys((tuple(order[start:stop]), tuple(range(start, stop))))
+            order[start:stop] = self._tighten([list(each) for each in rivals], start)
+        return order
+
+    def _ordered(self, block: range, clock: _Clock) -> list[int]:
+        """Issue ``block`` on ``clock``. Of those that can go first, take the most urgent."""
+        waiting, order, urgency = set(block), [], self._urgency(block)
+        while waiting:
+            start, _, chosen = min(
+                (clock.earliest(each), -urgency[each], each)
+                for each in waiting
+                if self.before[each].isdisjoint(waiting)
+            )
+            clock.issue(chosen, start)
+            waiting.remove(chosen)
+            order.append(chosen)
         return order
 
     def waits(self, order: list[int]) -> list[int]:
@@ -180,18 +198,19 @@ class _Scheduler:
         offsets = clock.offsets(body)
         return offsets, clock.entry(body, offsets) - clock.starts[body[0]]
 
-    def _urgency(self) -> list[int]:
-        """Return the length of the longest chain of results that hangs on each operation."""
-        urgency = [footprint.settled for footprint in self.footprints]
-        for reader in reversed(range(len(urgency))):
+    def _urgency(self, block: range) -> dict[int, int]:
+        """Return the longest chain in ``block`` that hangs on each operation's last beat."""
+        footprints = self.footprints
+        chains = {each: footprints[each].settled for each in block}
+        for reader in reversed(block):
             for writer, distance in self.inputs[reader]:
-                if writer < reader:
-                    urgency[writer] = max(urgency[writer], distance + urgency[reader])
-        return urgency
+                if block.start <= writer < reader:
+                    chains[writer] = max(chains[writer], distance + chains[reader])
+        return {each: cycles - footprints[each].beats for each, cycles in chains.items()}
 
-    def _tighten(self, body: list[int], start: int) -> list[int]:
-        """Swap neighbours while that shortens the lap: the greedy order cannot see round it."""
-        best, improved = self._lap(body)[1], True
+    def _tighten(self, rivals: list[list[int]], start: int) -> list[int]:
+        """Take the order with the shortest lap, and swap neighbours while that shortens it."""
+        (best, body), improved = min((self._lap(each)[1], each) for each in rivals), True
         busy = sum(self.footprints[position].beats for position in body)
         tried = {tuple(body)}
         while improved and best > busy:

@@ -22,7 +22,7 @@ class Hardware(Section):
     operand_bits: int | None = Field(None, ge=8)
     """Width of the multipliers. A factor that needs more loses its lowest bits. Unset: a word's."""
     lean: bool = False
-    """Leave out the counters of operations and memory accesses. `accel cost` needs none."""
+    """Build only what this design uses: no spare rows or routes, and only the basic counters."""
     weight_rows: int | None = Field(None, ge=1, le=MAX_MEMORY_ROWS)
     """Words of weight memory in each lane."""
     vector_rows: int | None = Field(None, ge=1, le=MAX_MEMORY_ROWS)

@@ -89,6 +89,11 @@ class Function(IntEnum):
 TABULATED = (Function.TANH, Function.HALF_TANH, Function.LOGISTIC)
 
 
+def ends_in_lane(op: Op, function: Function, emit: bool) -> bool:
+    """Tell whether a lane's accumulator makes the result. Any other crosses the tree."""
+    return op in LANE_OPS or (op == Op.SCALAR and not function and not emit)
+
+
 class Flag(IntFlag):
     """What the host says about a step as it starts it."""
 
@@ -115,6 +120,9 @@ class Condition(IntEnum):
     NO_LAPS = 8
     """The cap of the instruction's loop is 0."""
     SOME_LAPS = 9
+    FEW_LAPS = 10
+    """That cap is 0 or 1, so no lap follows another."""
+    MORE_LAPS = 11
 
     @property
     def negated(self) -> bool:
@@ -139,6 +147,13 @@ class Condition(IntEnum):
         """The ``Flag`` that it tests, or 0."""
         return _TESTED_FLAGS.get(self & ~1, 0)
 
+    @property
+    def cap_below(self) -> int:
+        """What it compares a loop's cap with, or 0."""
+        return _CAP_LIMITS.get(self & ~1, 0)
+
 
 FLAG_CONDITIONS = {flag: Condition[str(flag.name)] for flag in Flag}
 _TESTED_FLAGS: dict[int, int] = {test: int(flag) for flag, test in FLAG_CONDITIONS.items()}
+CAP_CONDITIONS = (Condition.NO_LAPS, Condition.FEW_LAPS)
+_CAP_LIMITS: dict[int, int] = {test: limit for limit, test in enumerate(CAP_CONDITIONS, 1)}

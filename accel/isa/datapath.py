@@ -15,24 +15,26 @@ from accel.isa.codes import Op, Space
 # A beat is one cycle's work for the array. After its issue it spends a cycle in each of these.
 # The signals of a stage start with its letter.
 STAGES = {
-    "r": "read: addresses reach the memories",
-    "o": "operands: chosen from the memories",
-    "m": "multiply; branches are decided",
-    "a": "accumulate, round and write. A beat that gets here can no longer be dropped",
+    "r": "read: words leave the RAMs, and addresses reach the register files",
+    "o": "operands: chosen, narrowed and compared",
+    "m": "multiply and accumulate; branches are decided",
+    "a": "answer: round and write. A beat that gets here can no longer be dropped",
 }
 # A result with an activation goes on through these. Its table is addressed as it is rounded.
 ACTIVATION_STAGES = ("lookup", "interpolate")
-# A scalar result first crosses the tree that adds up the lanes.
+# A sum over the lanes first crosses the tree that adds them up.
 TREE_LEVELS_PER_CYCLE = 3
 # From an instruction's address to its first beat.
 FETCH_CYCLES = 2
 
 # A latency counts from a beat's issue to the earliest issue of a beat that reads its result.
 # That one may be in the first stage while the result is in the last, if the memory is transparent:
-# a read shows a write of the same cycle. Any other memory adds a cycle.
+# a read shows a write of the same cycle.
 LANE_LATENCY_CYCLES = len(STAGES) - 1
 # A lane's memory of up to this many rows is a register file, and so transparent.
 REGISTER_FILE_ROWS = 16
+# A RAM is not, and its word comes too late in the cycle for any logic, so it is addressed at issue.
+RAM_LATENCY_CYCLES = 2
 ACTIVATION_LATENCY_CYCLES = len(ACTIVATION_STAGES)
 # From the issue of a taken branch to that of its target.
 BRANCH_CYCLES = len(STAGES) + FETCH_CYCLES
@@ -83,7 +85,9 @@ MEMORIES = {
     ),
     Space.HIDDEN: Memory("hidden_rows", "vector", ("abc",), Writer.ACTIVATED),
     Space.SUM: Memory("sum_rows", "sum", ("c",), Writer.UNROUNDED),
-    Space.SCALAR: Memory("scalar_words", "scalar", ("a", "b", "c"), Writer.TREE, on_bus=True),
+    Space.SCALAR: Memory(
+        "scalar_words", "scalar", ("a", "b", "c"), Writer.TREE, on_bus=True, block_ram=True
+    ),
     Space.TABLE: Memory("table_words", "table", ("c",), Writer.STORE, on_bus=True),
 }
 
@@ -102,6 +106,13 @@ PORTS = [
     for operands in memory.ports
 ]
 PORT_OF = {(port.space, operand): port for port in PORTS for operand in port.operands}
+
+
+def ports_of(space: Space, merged: bool) -> list[Port]:
+    """Return a memory's ports; if ``merged``, one that serves the operands of them all."""
+    ports = [port for port in PORTS if port.space == space]
+    operands = "".join(port.operands for port in ports)
+    return [Port(space.name.lower(), space, operands)] if merged else ports
 
 
 class Route(NamedTuple):

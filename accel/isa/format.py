@@ -108,8 +108,17 @@ class Format:
 def tanh_table(format: Format) -> Words:
     """Return tanh at each segment's ends, with ``TABLE_GUARD_BITS`` more fraction bits.
 
-    The last segment is flat, and stands for everything beyond it too.
+    Their lowest ``dropped_bits`` are 0, and need no storing. The last segment is flat, and stands
+    for everything beyond it too.
     """
     points = np.linspace(0, 1 << TABLE_RANGE_BITS, (1 << format.table_index_bits) + 1)
     points[-1] = points[-2]
-    return np.rint(np.tanh(points) * 2 ** (format.frac_bits + TABLE_GUARD_BITS)).astype(np.int64)
+    stored_bits = format.frac_bits + TABLE_GUARD_BITS - format.dropped_bits
+    return np.rint(np.tanh(points) * 2**stored_bits).astype(np.int64) << format.dropped_bits
+
+
+def tanh_rows(format: Format) -> tuple[Words, int]:
+    """Return what the chip stores: each segment's start, and above it its rise; and that shift."""
+    ends = tanh_table(format) >> format.dropped_bits
+    start_bits = int(ends[-1]).bit_length()
+    return ends[:-1] | np.diff(ends) << start_bits, start_bits

@@ -9,10 +9,13 @@ from accel.isa.datapath import (
     ACTIVATION_LATENCY_CYCLES,
     LANE_LATENCY_CYCLES,
     MEMORIES,
+    RAM_LATENCY_CYCLES,
     REGISTER_FILE_ROWS,
     TREE_LEVELS_PER_CYCLE,
-    Memory,
+    Port,
     Writer,
+    ports_of,
+    written_by,
 )
 from accel.isa.format import Format
 
@@ -60,6 +63,10 @@ class Machine:
     draws_uniform: bool = False
     lean: bool = False
     """It lacks the diagnostic counters."""
+    unused_routes: tuple[tuple[Space, str], ...] = ()
+    """Pairs of a lane's memory, or the constant 1, and an operand that it cannot be."""
+    single_ported: tuple[Space, ...] = ()
+    """Memories of which it has one copy, as no operation reads them on two ports."""
     shown_flags: int = 0
     shown_counts: int = 0
     """The first rows of scalar memory hold those flags and then these, and registers show them."""
@@ -77,8 +84,10 @@ class Machine:
 
     def copies(self, space: Space) -> int:
         """Return how many RAMs make up a memory, in all lanes."""
-        memory = MEMORIES[space]
-        return len(memory.ports) * (self.lanes if memory.in_lanes else 1)
+        return len(self.ports(space)) * (self.lanes if MEMORIES[space].in_lanes else 1)
+
+    def ports(self, space: Space) -> list[Port]:
+        return ports_of(space, merged=space in self.single_ported)
 
     @cached_property
     def spaces(self) -> list[Space]:
@@ -121,23 +130,22 @@ class Machine:
     def count_bits(self) -> int:
         """Rows index vectors and columns index scalars, so they seldom outgrow those memories."""
         usual = bits_for(max(self.vector_rows, self.hidden_rows, self.scalar_words))
-        return max(usual, self.least_count_bits)
+        return max(usual * (not self.lean), self.least_count_bits)
 
     @cached_property
     def tree_cycles(self) -> int:
         return -(-bits_for(self.lanes) // TREE_LEVELS_PER_CYCLE)
 
-    def latency_cycles(self, space: Space, function: Function = Function.NONE) -> int:
-        """Return the latency of a result that goes to ``space``."""
-        return self._latencies[space] + (ACTIVATION_LATENCY_CYCLES if function else 0)
+    def latency_cycles(
+        self, space: Space, function: Function = Function.NONE, *, in_lane: bool = False
+    ) -> int:
+        """Return the latency of a result that goes to ``space``, from a lane if ``in_lane``."""
+        tree = self.tree_cycles * (not in_lane and space == Space.SCALAR)
+        ram = RAM_LATENCY_CYCLES * (space in self.read_at_issue)
+        return LANE_LATENCY_CYCLES + tree + ram + ACTIVATION_LATENCY_CYCLES * bool(function)
 
     @cached_property
-    def _latencies(self) -> dict[Space, int]:
-        def extra(space: Space, memory: Memory) -> int:
-            if memory.writer == Writer.TREE:
-                return self.tree_cycles
-            # Sums and tables are read in a later stage than the rest.
-            read_late = memory.writer in (Writer.UNROUNDED, Writer.STORE)
-            return not (read_late or self.is_register_file(space))
-
-        return {space: LANE_LATENCY_CYCLES + extra(space, each) for space, each in MEMORIES.items()}
+    def read_at_issue(self) -> list[Space]:
+        """The lanes' RAMs that hold operands. Sums are read later, and scalars are forwarded."""
+        held = written_by(Writer.ROUNDED, Writer.ACTIVATED)
+        return [space for space in held if not self.is_register_file(space)]

@@ -225,6 +225,10 @@ class Builder:
         """Skip the ``with`` block if ``loop``'s cap is 0."""
         return self._skip(Condition.NO_LAPS, loop=self._loop_number(loop))
 
+    def unless_capped_at_one(self, loop: str) -> Scope:
+        """Skip the ``with`` block if ``loop``'s cap is 0 or 1: for what only a next lap needs."""
+        return self._skip(Condition.FEW_LAPS, loop=self._loop_number(loop))
+
     @contextmanager
     def loop(self, loop: str) -> Iterator[None]:
         """Run the ``with`` block as often as ``loop``'s cap says, but at least once.

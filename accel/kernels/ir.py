@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from accel.isa.codes import LANE_OPS, Condition, Function, Index, Op, Space
+from accel.isa.codes import LANE_OPS, Condition, Function, Index, Op, Space, ends_in_lane
 from accel.isa.datapath import MEMORIES
 from accel.isa.format import Format, Words
 from accel.kernels.errors import KernelError
@@ -211,6 +211,10 @@ class Operation:
     def products(self) -> int:
         """Or, for what multiplies nothing, the values that it moves."""
         return self.length * self.columns * self.members
+
+    @property
+    def ends_in_lane(self) -> bool:
+        return ends_in_lane(self.op, self.function, self.emit)
 
     @property
     def is_stacked(self) -> bool:

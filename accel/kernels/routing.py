@@ -34,8 +34,6 @@ def check_operation(operation: Operation) -> None:
             raise operation.refused(f"keep takes {operation.length} × 1 values in {_place(home)}")
         if op != Op.MATVEC and operation.columns > 1:
             raise operation.refused("only a result of one column can be kept")
-        if operation.c.space == Space.SUM and operation.c.view != keep:
-            raise operation.refused("an operation that adds to a kept sum can keep only that sum")
     if any(view.buffer.role == Role.SETTING for view in operation.writes):
         raise operation.refused("only the host writes a setting; declare it as state")
     if (written := result.view) and written.columns > 1 and operation.members == 1:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from weakref import WeakSet
 
-from accel.isa.codes import Condition, Op, Space
+from accel.isa.codes import Op, Space
 from accel.isa.counters import COUNTER_BITS
 from accel.isa.datapath import MEMORIES
 from accel.isa.format import Format
@@ -27,7 +27,6 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 _MEANING = re.compile(r"[A-Za-z0-9 ,.;:()'%=+_-]{1,200}")
 # Names in the C header that a buffer's or a loop's could repeat, without their prefix.
 _HEADER_NAMES = ("BUFFER_TABLE", "MAX_CAP")
-_CAP_TESTS = (Condition.NO_LAPS, Condition.SOME_LAPS)
 
 _passed: WeakSet[Kernel] = WeakSet()
 
@@ -167,7 +166,7 @@ def _check_references(kernel: Kernel) -> None:
         views += operation.reads + operation.writes
         if operation.target and not (operation.repeat or operation.op == Op.BRANCH):
             raise operation.refused("only a branch or the end of a loop has a target")
-        names_loop = operation.loop or operation.repeat or operation.condition in _CAP_TESTS
+        names_loop = operation.loop or operation.repeat or operation.condition.cap_below
         if names_loop and not 0 <= operation.loop < len(kernel.loops):
             raise operation.refused(f"the kernel has no loop number {operation.loop}")
     for buffer, start, columns in views:

@@ -136,7 +136,7 @@ def _holds(op: Words, memory: Memory, registers: Words, flags: int) -> bool:
         return (memory[u(op[k.B])] <= value) & (value <= memory[u(op[k.C])])
     if op[k.FLAG]:
         return flags & op[k.FLAG] != 0
-    return registers[u(k.CAPS + op[k.LOOP])] == 0
+    return registers[u(k.CAPS + op[k.LOOP])] < op[k.CAP_BELOW]
 
 
 @inlined

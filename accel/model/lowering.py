@@ -103,6 +103,7 @@ class Layout:
             k.SLOTS: table.view.length if table.view else 0,
             k.COMPARES: operation.condition.tests_data,
             k.FLAG: operation.condition.flag,
+            k.CAP_BELOW: operation.condition.cap_below,
             k.NEGATED: operation.condition.negated,
             k.LOOP: operation.loop,
             k.TARGET: operation.target,

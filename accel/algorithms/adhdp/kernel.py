@@ -1,6 +1,6 @@
 """One step of ADHDP, in either form and under any schedule. docs/algorithm.md has the equations."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from math import sqrt
 
 from accel.algorithms.adhdp import parts
@@ -9,6 +9,8 @@ from accel.isa.codes import Condition
 from accel.kernels import nn
 from accel.kernels.builder import Builder, Value
 from accel.kernels.ir import Kernel, View
+
+_SELDOM_MET = 1e-8
 
 
 def adhdp_kernel(design: AdhdpDesign, watch: nn.Watch | None = None) -> Kernel:
@@ -47,11 +49,10 @@ class _Step:
         layers = parts.critic_layers(design, p)
         start = 1 + n + m - p
         # `learner` is the critic on the input that the critic loop trains it on.
-        if learning.classic:
-            self.critic = nn.Network(k, "critic", inputs.part(start, p), layers, schedule=schedule)
-            self.learner = self.critic
-        else:
-            self.critic = nn.Network(k, "critic", inputs.part(start, p), layers)
+        own = schedule if learning.classic or schedule == "hoisted" else "conventional"
+        self.critic = nn.Network(k, "critic", inputs.part(start, p), layers, schedule=own)
+        self.learner = self.critic
+        if not learning.classic:
             last = k.state("last_inputs", 1.0, *[0.0] * (n + m))
             self.last_state, self.last_action = last.part(1, n), last.part(1 + n)
             self.learner = self.critic.on("learner", last.part(start, p), schedule=schedule)
@@ -67,10 +68,10 @@ class _Step:
         k, learning = self.k, self.learning
         if learning.restart_decay:
             self.decay.restart_with_episode()
-        self.actor.forward(self.action)
+        self._act()
         if not learning.classic:
             self._apply_action()
-        self.critic.forward(self.value)
+        self._evaluate()
         k.phase = "critic set-up"
         with k.unless(Condition.FROZEN):
             self._train()
@@ -81,18 +82,33 @@ class _Step:
         """The rates stay as training left them, and J is computed only in steps that learn."""
         k = self.k
         guard = nn.Guard(k, watch, self.state, self.actor, [self.critic])
-        self.output.emit(guard.screen(self.actor.forward(self.action)))
+        self.output.emit(guard.screen(self._act()))
         k.phase = "watch"
         with k.unless(Condition.FROZEN):
             with guard.learning():
                 k.phase = "critic set-up"
-                self.critic.forward(self.value)
+                self._evaluate()
                 rates = k.map(
                     k.scalars("bold_rates", 2), self.decay.current.part(0, 2), guard.boldness
                 )
                 self.critic_rate, self.actor_rate = rates.part(0, 1), rates.part(1)
                 self._train()
             guard.review(self.reward)
+
+    def _act(self) -> View:
+        self.actor.run_hidden()
+        return self.actor.run_output(self.action, keep=True)
+
+    def _evaluate(self) -> None:
+        learning = self.learning
+        self.critic.run_hidden()
+        self.critic.run_output(self.value, keep=learning.classic or not learning.maximises)
+        # The critic loop's first sum, made here because the layers leave cycles free.
+        self.offset = self.k.scalars("critic_offset")
+        if learning.classic:
+            self.k.map(self.offset, self.last_value, 1, self.reward, subtract=True)
+        else:
+            self.k.map(self.offset, self.reward, subtract=True)
 
     def _train(self) -> None:
         k = self.k
@@ -145,48 +161,55 @@ class _Step:
         k, learning, learner = self.k, self.learning, self.learner
         descent = nn.Descent(learner, subtract=True)
         # The loop tracks δ / k = J − y / k, which the sum that makes J gives at no extra latency.
-        error, offset = k.scalars("critic_error"), k.scalars("critic_offset")
+        error, offset = k.scalars("critic_error"), self.offset
         gain = learning.discount if learning.classic else 1.0
         if learning.classic:
             if k.format.distorts(gain):
                 # Only to be refused by its key: neither 1/γ nor γ² shows every distortion of γ.
                 self._discount()
-            k.map(offset, self.last_value, 1, self.reward, subtract=True)
             k.map(offset, offset, k.setting("inverse_discount", 1 / gain))
-            k.map(error, self.value, 1, offset)
         else:
-            learner.run_hidden()
-            k.map(offset, self.reward, subtract=True)
             with k.unless(Condition.TERMINAL):
                 k.map(offset, self.value, self._discount(), offset, subtract=True)
-            learner.run_output(error, offset)
+            learner.run_hidden()
 
+        rate = self.critic_rate
+        if learning.classic:
+            rate = k.map(
+                k.scalars("discounted_critic_rate"), rate, k.setting("squared_discount", gain**2)
+            )
         tolerance = self._tolerance("critic_tolerance", learning.critic_threshold, gain)
-        with k.unless_within(error, tolerance):
-            rate = self.critic_rate
-            if learning.classic:
-                rate = k.map(k.scalars("critic_gain"), rate, k.setting("squared_discount", gain**2))
-            hidden_rate = self._scaled("critic_hidden_rate", rate, descent.step_scale)
+        if learning.classic:
+            k.map(error, self.value, 1, offset)
+        else:
+            learner.run_output(error, offset, keep=True)
+        with ExitStack() as guard:
+            # Where the loop is hardly ever skipped, its set-up fills the wait for the test.
+            tests_first = learning.critic_threshold > _SELDOM_MET
+            if tests_first:
+                guard.enter_context(k.unless_within(error, tolerance))
             descent.begin()
+            hidden_rate = descent.for_hidden(rate, "hidden_rate")
+            if not tests_first:
+                guard.enter_context(k.unless_within(error, tolerance))
 
             k.phase = "critic loop"
             with k.loop("critic"):
-                backward = descent.backward()
-                backward.prepare_slopes()
-                backward.prepare_sensitivity()
-                step = hidden_step = k.map(k.scalars("critic_hidden_step"), error, hidden_rate)
+                backward = descent.backward(kept=True)
+                step = hidden_step = k.map(k.scalars("critic_step"), error, rate)
+                if hidden_rate != rate:
+                    hidden_step = k.map(k.scalars("critic_hidden_step"), error, hidden_rate)
                 k.leave_within(error, tolerance)
-                if descent.scales_steps:
-                    step = k.map(k.scalars("critic_step"), error, rate)
                 descent.update(step, hidden_step, backward)
-                learner.run_output(error, offset)
+                learner.run_output(error, offset, keep=True)
 
             k.phase = "critic write-back"
             descent.end()
+            descent.carry_to(self.critic)
             if learning.classic:
                 k.map(self.value, offset, 1, error, subtract=True)
             elif not learning.maximises:
-                self.critic.forward(self.value)
+                self.critic.run_output(self.value, keep=True)
 
     def _train_actor(self) -> None:
         k, learning, actor, critic = self.k, self.learning, self.actor, self.critic
@@ -201,33 +224,37 @@ class _Step:
                 tolerance = self._tolerance("actor_tolerance", learning.actor_threshold)
                 k.map(error, self.value, 1, offset)
                 guard.enter_context(k.unless_within(error, tolerance))
-
             gain = nn.Held.gain(critic) * actor.output_gain
-            rate = self._scaled("actor_gain", self.actor_rate, gain * descent.step_scale)
-            held = nn.Held(critic, m, learning.schedule)
-            if learning.maximises:
-                held.run_hidden()
+            rate = self._scaled("actor_gain", self.actor_rate, gain)
+            # A step is gradient × slope × rate (× error). With the rate in the gradient's weights
+            # an iteration is a cycle shorter, and narrow operands hide the precision that it costs.
+            rated = aims and k.format.dropped_bits > 0
+            held = nn.Held(critic, m, rate if rated else None)
+
+            def slopes() -> View:
+                plain = actor.output_slopes(self.action)
+                return plain if rated else k.map(plain, plain, rate)
+
             descent.begin()
-            action_rates = k.scalars("action_rates", m)
-            k.map(action_rates, actor.output_slopes(self.action), rate)
+            factors = slopes()
 
             k.phase = "actor loop"
             with k.loop("actor"):
-                gradient = held.gradient(k.scalars("action_gradient", m))
-                backward = descent.backward()
-                backward.prepare_slopes()
+                gradient = held.gradient(k.scalars("action_gradient", m), kept=aims)
+                backward = descent.backward(kept=True)
                 if aims:
-                    k.map(action_rates, action_rates, error)
+                    k.map(factors, factors, error)
+                step = k.map(k.scalars("actor_step", m), gradient, factors, self._pull(rate))
+                if aims:
                     k.leave_within(error, tolerance)
-                step = k.map(k.scalars("actor_step", m), gradient, action_rates, self._pull(rate))
-                output_step = self._unscaled(step, descent)
-                backward.prepare_sensitivity()
-                descent.update(output_step, step, backward)
-                actor.run_output(self.action)
-                held.run_hidden()
-                k.map(action_rates, actor.output_slopes(self.action), rate)
+                descent.update(step, backward=backward)
+                # Unless the step reports the new action or its J, only a next lap needs it.
+                with nullcontext() if aims or learning.classic else k.unless_capped_at_one("actor"):
+                    actor.run_output(self.action, keep=True)
+                    held.run_hidden()
+                    slopes()
                 if aims:
-                    critic.run_output(error, offset)
+                    critic.run_output(error, offset, keep=True)
 
             k.phase = "actor write-back"
             descent.end()
@@ -252,12 +279,3 @@ class _Step:
         for factor in (self.action, signed, rate):
             k.map(result, result, factor)
         return result
-
-    def _unscaled(self, step: View, descent: nn.Descent) -> View:
-        """Return the output layer's step, from the hidden layers'."""
-        if not descent.scales_steps:
-            return step
-        # Negated, as -2 fits every format and 2 does not.
-        unscale = self.k.setting("actor_unscale", -1 / descent.step_scale)
-        result = self.k.scalars("actor_output_step", step.columns)
-        return self.k.map(result, step, unscale, subtract=True)

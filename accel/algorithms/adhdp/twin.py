@@ -88,19 +88,37 @@ def expected_work(design: AdhdpDesign, twin: Adhdp) -> dict[str, int]:
     That is golden's work less the savings that docs/algorithm.md names, if no loop ended early.
     """
     work, network, learning = twin.work, design.network, design.learning
-    laps, (units, inputs), m = twin.iterations[1], twin.wc[0].shape, network.actions
-    products = work.products
-    if laps and len(network.critic_layers) == 1:
-        # wc2 ∘ (the action columns of Wc1) is formed once.
-        products += m * units - laps * 2 * units
-    if laps and learning.schedule == "hoisted":
-        products -= (laps + learning.maximises - 1) * (inputs - m) * units
+    (critic_laps, laps), m, aims = twin.iterations, network.actions, not learning.maximises
+    relu, hoisted = network.activation == "relu", learning.schedule == "hoisted"
+    critic, actor = network.critic_layers, network.actor_layers
+    first, shallow = critic[0], len(critic) == 1
+    spared = twin.wc[0].size - m * first if hoisted else 0
+    run, units = sum(w.size for w in twin.wc[:-1]), sum(critic)
     # The slope of ReLU is a comparison, which an activation unit makes; any other is a product.
-    relu = network.activation == "relu"
+    products = work.products + work.slopes * (not relu)
+    activations = work.activations + work.slopes * relu
+
+    # A single sum over a vector keeps its products, which give the slopes below it.
+    products -= critic_laps * critic[-1] * (len(critic) % 2 and not relu)
+    products -= laps * actor[-1] * (len(actor) % 2 and not relu and m == 1)
+    # J's gradient needs no product with 1, and an aim's rate goes into the action's weights.
+    products -= laps * first * shallow * (1 + (aims and not relu))
+    scaled = m * first * (aims and laps > 0 and design.hardware.format.dropped_bits > 0)
+    # The hoisted sum is made once, from the critic's own sums.
+    products += scaled + (m * first * hoisted - laps * spared) * (laps > 0)
+
+    # The critic is brought up to date after its loop, and the equations do it before the actor's.
+    theirs = bool(critic_laps and not learning.classic if aims else laps)
+    ours = bool(critic_laps) and (not learning.classic or (hoisted and not shallow))
+    products += ours * (run - hoisted * (twin.wc[0].size - first)) - theirs * run
+    activations += (ours - theirs) * units
+    if laps == learning.actor_iterations == 1 and not (aims or learning.classic):
+        products -= twin.wa[-1].size + run - spared
+        activations -= m + units
     return {
-        "products": products + work.slopes * (not relu),
-        "activation": work.activations + work.slopes * relu,
-        "weight_writes": work.weight_writes,
+        "products": products,
+        "activation": activations,
+        "weight_writes": work.weight_writes + scaled,
     }
 
 

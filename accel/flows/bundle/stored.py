@@ -148,8 +148,8 @@ def read_bundle(path: Path, *, any_verilog: bool = False) -> StoredBundle:
     register_map, image = parsed("_map.json"), parsed("_image.json")
     machine = None
     if released:
-        with reading(path.name):
-            kernel, costs, tables = released_kernel(manifest["design"], image), None, None
+        with reading(f"{prefix}_image.json"):
+            kernel, costs, tables = released_kernel(register_map, image), None, None
     else:
         model = parsed(_MODEL)
         with reading(prefix + _MODEL):

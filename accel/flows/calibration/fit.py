@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from accel.flows.calibration.gates import Activity
 from accel.flows.calibration.measure import Measurement
-from accel.flows.calibration.netlist import REGISTERS
+from accel.flows.calibration.netlist import CLOCK_GATE, REGISTERS
 from accel.flows.costing.energy import LOGIC_PARTS, logic_prices
 from accel.flows.costing.table import Logic
 from accel.isa.machine import Machine
@@ -24,6 +24,8 @@ _COEFFICIENTS = {
 
 def part_of(block: str) -> str:
     """Return which of ``LOGIC_PARTS`` a block of the netlist belongs to."""
+    if block == CLOCK_GATE:
+        return "clock"
     if ".activation" in block:
         return "activation"
     if not block.startswith(("core.lane_", "core.scalar_unit")):
@@ -68,8 +70,8 @@ def fit_logic(measurements: Sequence[Measurement], machine: Machine) -> Logic:
 
 def _logic(values: Mapping[str, float], machine: Machine) -> Logic:
     """One netlist has one width. Multipliers are taken to scale as its square, adders as itself."""
-    word, wide = machine.format.word_bits, machine.accumulator_bits
-    curves = {"multiply_pj": (word, 2), "add_pj": (wide, 1), "activation_pj": (word, 2)}
+    factor, wide = machine.format.operand_bits, machine.accumulator_bits
+    curves = {"multiply_pj": (factor, 2), "add_pj": (wide, 1), "activation_pj": (factor, 2)}
     entries: dict[str, object] = {}
     for key in Logic.model_fields:
         entries[key] = value = float(f"{values.get(key, 0.0):.4g}")

@@ -19,6 +19,7 @@ READ_ENABLE, READ_ADDRESS, READ_DATA, WRITE_ENABLE, WRITE_ADDRESS, WRITE_DATA = 
 )
 # Short enough for Ctrl-C.
 _BURST_CYCLES = 500
+_SETTLE_CYCLES = 32
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Activity:
     """By block: all but the clock."""
     clock_pj: float
     reads: dict[str, int]
-    """By memory: cycles with the read port enabled."""
+    """By memory: cycles with the read port enabled. A register file has no enable, and no reads."""
     writes: dict[str, int]
 
     @property
@@ -48,6 +49,7 @@ class GateBus:
         self._contents = netlist.contents.copy()
         self._toggles = np.zeros(len(self._levels), np.uint32)
         self._accesses = np.zeros((2, len(netlist.memories)), np.int64)
+        self._pulses = np.zeros(len(netlist.pulse_pj), np.uint32)
         self._cycles = self._busy_cycles = 0
         self._tick(s_axi_wstrb=2**WORD_BYTES - 1, s_axi_bready=1, s_axi_rready=1)
         self.reset()
@@ -100,12 +102,21 @@ class GateBus:
         activity = Activity(
             cycles=self._busy_cycles,
             switching_pj=dict(zip(netlist.blocks, energies.tolist(), strict=True)),
-            clock_pj=self._busy_cycles * netlist.clock_pj,
+            clock_pj=self._busy_cycles * netlist.clock_pj + float(self._pulses @ netlist.pulse_pj),
             reads=reads,
             writes=writes,
         )
-        toggles[:] = self._accesses[:] = self._busy_cycles = 0
+        toggles[:] = self._accesses[:] = self._pulses[:] = self._busy_cycles = 0
         return activity
+
+    def idle_cycle_pj(self) -> float:
+        """Return what the clock costs in a cycle between steps."""
+        for _ in range(_SETTLE_CYCLES):
+            self._tick()
+        netlist = self._netlist
+        return netlist.clock_pj + float(
+            self._levels[netlist.circuit.clock_enables] @ netlist.pulse_pj
+        )
 
     def _tick(self, cycles: int = 1, **inputs: int) -> None:
         """Run until ``irq``, for ``cycles`` at most. ``inputs`` change after the first edge."""
@@ -120,6 +131,7 @@ class GateBus:
             self._contents,
             self._toggles,
             self._accesses,
+            self._pulses,
             nets,
             np.array(levels, np.uint8),
             cycles,
@@ -153,6 +165,29 @@ def _drive(levels: Levels, toggles: Nets, net: int, level: np.uint8, counting: i
     levels[net] = level
 
 
+@inlined
+def _show(
+    levels: Levels, toggles: Nets, nets: Nets, bits: int, word: np.uint64, counting: int
+) -> None:
+    for bit in range(bits):
+        _drive(
+            levels, toggles, nets[bit], np.uint8(word >> np.uint64(bit) & np.uint64(1)), counting
+        )
+
+
+@inlined
+def _settle(
+    circuit: Circuit, levels: Levels, toggles: Nets, start: int, stop: int, counting: int
+) -> None:
+    inputs = circuit.gate_inputs
+    for gate in range(start, stop):
+        index = np.uint64(0)
+        for pin in range(inputs.shape[1]):
+            index |= np.uint64(levels[inputs[gate, pin]]) << np.uint64(pin)
+        level = np.uint8(circuit.gate_truths[gate] >> index & np.uint64(1))
+        _drive(levels, toggles, circuit.gate_outputs[gate], level, counting)
+
+
 @jit
 def _run(
     circuit: Circuit,
@@ -160,14 +195,17 @@ def _run(
     contents: NDArray[np.uint64],
     toggles: Nets,
     accesses: NDArray[np.int64],
+    pulses: Nets,
     input_nets: Nets,
     input_levels: Levels,
     cycles: int,
     until: int,
 ) -> tuple[int, int]:
     """Clock the circuit until the net ``until`` is high. Returns the cycles, and the busy ones."""
-    inputs, pins, shapes = circuit.gate_inputs, circuit.memory_pins, circuit.memory_shapes
+    pins, shapes = circuit.memory_pins, circuit.memory_shapes
     words, reading = np.zeros(len(pins), np.uint64), np.zeros(len(pins), np.uint8)
+    clocked = np.ones(len(pins), np.uint8)
+    clocked[circuit.register_files] = 0
     busy_cycles = 0
     for cycle in range(cycles):
         busy = levels[circuit.busy]
@@ -175,7 +213,7 @@ def _run(
         # Every memory samples its pins before any output moves.
         for memory in range(len(pins)):
             first, rows, width, address_bits = shapes[memory]
-            reading[memory] = levels[pins[memory, READ_ENABLE, 0]]
+            reading[memory] = levels[pins[memory, READ_ENABLE, 0]] & clocked[memory]
             if reading[memory]:
                 row = np.int64(_word(levels, pins[memory, READ_ADDRESS], address_bits))
                 words[memory] = contents[first + row % rows]
@@ -184,19 +222,25 @@ def _run(
                 row = np.int64(_word(levels, pins[memory, WRITE_ADDRESS], address_bits))
                 contents[first + row % rows] = _word(levels, pins[memory, WRITE_DATA], width)
                 accesses[1, memory] += busy
-        for memory in range(len(pins)):
-            for bit in range(shapes[memory, 2] * reading[memory]):
-                level = np.uint8(words[memory] >> np.uint64(bit) & np.uint64(1))
-                _drive(levels, toggles, pins[memory, READ_DATA, bit], level, busy)
+        for gate in range(len(pulses)):
+            pulses[gate] += levels[circuit.clock_enables[gate]] & busy
         for register in range(len(circuit.states)):
-            levels[circuit.states[register]] = levels[circuit.next_states[register]]
+            if levels[circuit.state_enables[register]]:
+                levels[circuit.states[register]] = levels[circuit.next_states[register]]
+        for memory in range(len(pins)):
+            if reading[memory]:
+                _show(
+                    levels, toggles, pins[memory, READ_DATA], shapes[memory, 2], words[memory], busy
+                )
         levels[input_nets] = input_levels
-        for gate in range(len(inputs)):
-            index = np.uint64(0)
-            for pin in range(inputs.shape[1]):
-                index |= np.uint64(levels[inputs[gate, pin]]) << np.uint64(pin)
-            level = np.uint8(circuit.gate_truths[gate] >> index & np.uint64(1))
-            _drive(levels, toggles, circuit.gate_outputs[gate], level, busy)
+        _settle(circuit, levels, toggles, 0, circuit.address_gates, busy)
+        for memory in circuit.register_files:
+            first, rows, width, address_bits = shapes[memory]
+            row = np.int64(_word(levels, pins[memory, READ_ADDRESS], address_bits))
+            _show(
+                levels, toggles, pins[memory, READ_DATA], width, contents[first + row % rows], busy
+            )
+        _settle(circuit, levels, toggles, circuit.address_gates, len(circuit.gate_inputs), busy)
         if levels[until]:
             return cycle + 1, busy_cycles
     return cycles, busy_cycles

@@ -70,6 +70,18 @@ class Library:
         if not any(cell.has_energy for cell in self.cells.values()):
             raise AccelError(f"{path} has no internal_power tables, which energy figures need")
 
+    @cached_property
+    def clock_gate(self) -> tuple["Cell", "Cell"]:
+        """What a clock gate is priced as: the smallest flip-flop, and the smallest two-input gate.
+
+        Few open libraries have a cell for it, and a real one's latch costs less than a flip-flop.
+        """
+        cells = sorted(self.cells.values(), key=lambda cell: cell.area)
+        pairs = [cell for cell in cells if len(cell.inputs) == 2 and cell.is_logic]
+        if not pairs:
+            raise AccelError(f"{self.path} has no gate with two inputs")
+        return next(cell for cell in cells if cell.is_flip_flop), pairs[0]
+
     def _unit(self, value: Any, unit: str) -> float:
         match = re.fullmatch(rf"([\d.]+) *([munpf]?){unit}", _text(value), re.IGNORECASE)
         if not match:
@@ -85,6 +97,19 @@ class Cell:
         self.has_energy = any(pin.get_groups("internal_power") for pin in self._pins.values())
         self.inputs = [name for name, pin in self._pins.items() if pin["direction"] == "input"]
         self.outputs = [name for name, pin in self._pins.items() if pin["direction"] == "output"]
+
+    @property
+    def is_logic(self) -> bool:
+        stores = self.is_flip_flop or self._group.get_groups("latch")
+        return not stores and all("function" in self._pins[pin] for pin in self.outputs)
+
+    @property
+    def clock_pin(self) -> str:
+        return _text(self._group.get_groups("ff")[0]["clocked_on"]).strip("!()' ")
+
+    def pin_pj(self, pin: str) -> float:
+        """Return what one toggle of an input costs, in its capacitance and inside the cell."""
+        return self.capacitance_pf(pin) * self._library.volts**2 / 2 + float(self.internal_pj(pin))
 
     @property
     def leakage_nw(self) -> float:

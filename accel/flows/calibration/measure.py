@@ -21,8 +21,9 @@ class Measurement:
     workload: Workload
     steps: int
     counts: dict[str, int]
-    """The gates' own counters, summed over the steps."""
+    """What the counters show, or in a lean build would show, summed over the steps."""
     activity: Activity
+    idle_cycle_pj: float
 
 
 def measure(netlist: Netlist, workload: Workload, seed: int = 0) -> Measurement:
@@ -52,4 +53,6 @@ def measure(netlist: Netlist, workload: Workload, seed: int = 0) -> Measurement:
             f"the mapped netlist does not compute what the model does, so its energy would mean "
             f"nothing; check the library's cell functions ({target.design.name}: {error})"
         ) from error
-    return Measurement(workload, tally.steps, dict(tally.measured), bus.take_activity())
+    assert tally.path
+    counts = target.program.counts(tally.path) | dict(tally.measured)
+    return Measurement(workload, tally.steps, counts, bus.take_activity(), bus.idle_cycle_pj())

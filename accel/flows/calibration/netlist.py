@@ -16,6 +16,7 @@ Nets = NDArray[np.uint32]
 
 BUSY = "core_unit.busy"
 MEMORY = "$mem_v2"
+CLOCK_GATE = "clock_gate"
 REGISTERS = ".registers"
 # Yosys numbers its nets from 2, which leaves 0 and 1 for the constants.
 _CONSTANTS = {"0": 0, "1": 1, "x": 0}
@@ -27,12 +28,20 @@ class Circuit(NamedTuple):
     gate_inputs: Nets
     gate_outputs: Nets
     gate_truths: NDArray[np.uint64]
+    address_gates: int
+    """So many come first: all that the address of a register file depends on."""
     next_states: Nets
     states: Nets
+    state_enables: Nets
+    """The enable of each flip-flop's clock gate, or net 1."""
+    clock_enables: Nets
+    """The enable of each clock gate."""
     memory_pins: Nets
     """By memory, port of ``MEMORY_PINS`` and bit. Unused bits are net 0."""
     memory_shapes: NDArray[np.int64]
     """By memory: its first row in ``contents``, its rows, its width and its address bits."""
+    register_files: Nets
+    """The memories that are read without a clock."""
     busy: int
 
 
@@ -53,7 +62,9 @@ class Netlist:
     """The position in ``blocks`` of the block that drives each net."""
     toggle_pj: Floats
     clock_pj: float
-    """What one cycle costs at the flip-flops' clock pins."""
+    """What every cycle costs, at the clock pins of the gates and of the flip-flops with none."""
+    pulse_pj: Floats
+    """What each clock gate adds in a cycle that it lets through."""
     cells: int
     area: dict[str, float]
     """By block, in the library's unit."""
@@ -70,6 +81,11 @@ def read_netlist(module: dict[str, Any], library: Library) -> Netlist:
     for name, cell in module["cells"].items():
         kinds[cell["type"]].append((name, cell))
     memories = dict(kinds.pop(MEMORY, ()))
+    clock_gates = kinds.pop(CLOCK_GATE, [])
+    enables, gated = (
+        np.array([_nets(cell["connections"][pin])[0] for _, cell in clock_gates], np.uint32)
+        for pin in ("enable", "gated")
+    )
     homes = {
         kind: [_block(name) + REGISTERS * library.cells[kind].is_flip_flop for name, _ in cells]
         for kind, cells in kinds.items()
@@ -111,16 +127,33 @@ def read_netlist(module: dict[str, Any], library: Library) -> Netlist:
     for name, memory in memories.items():
         net_blocks[_nets(memory["connections"]["RD_DATA"])] = blocks.index(_block(name))
     toggle_pj += load_pf * library.volts**2 / 2
+    latch, gate = library.clock_gate
+    data_pin = next(pin for pin in latch.inputs if pin != latch.clock_pin)
+    np.add.at(
+        toggle_pj,
+        enables,
+        latch.pin_pj(data_pin) + latch.internal_pj(latch.outputs[0]) + gate.pin_pj(gate.inputs[1]),
+    )
+    gate_pj = latch.pin_pj(latch.clock_pin) + gate.pin_pj(gate.inputs[0])
+    enable_of = np.ones(count, np.uint32)
+    enable_of[gated] = enables
 
     memory_pins, memory_shapes, contents = _memories(list(memories.values()))
     registers = [nets for nets in pins.values() if STATE in nets]
+    clocks = [nets[library.cells[kind].clock_pin] for kind, nets in pins.items() if STATE in nets]
+    files = np.flatnonzero(
+        [each["parameters"]["RD_CLK_ENABLE"] == "0" for each in memories.values()]
+    )
     ports = {name: _nets(port["bits"]) for name, port in module["ports"].items()}
     circuit = Circuit(
-        *_ordered_gates(pins, library),
+        *_ordered_gates(pins, library, memory_pins[files, MEMORY_PINS.index("RD_ADDR")]),
         next_states=np.concatenate([nets[NEXT_STATE] for nets in registers]),
         states=np.concatenate([nets[STATE] for nets in registers]),
+        state_enables=enable_of[np.concatenate(clocks)],
+        clock_enables=enables,
         memory_pins=memory_pins,
         memory_shapes=memory_shapes,
+        register_files=files.astype(np.uint32),
         busy=module["netnames"][BUSY]["bits"][0],
     )
     return Netlist(
@@ -131,10 +164,13 @@ def read_netlist(module: dict[str, Any], library: Library) -> Netlist:
         blocks=blocks,
         net_blocks=net_blocks,
         toggle_pj=toggle_pj,
-        clock_pj=2 * float(toggle_pj[ports["clk"][0]]),
-        cells=sum(map(len, kinds.values())),
-        area=dict(zip(blocks, area.tolist(), strict=True)),
-        leakage_nw=sum(library.cells[kind].leakage_nw * len(each) for kind, each in kinds.items()),
+        clock_pj=2 * (float(toggle_pj[ports["clk"][0]]) + len(gated) * gate_pj),
+        pulse_pj=2 * (toggle_pj[gated] + gate.internal_pj(gate.outputs[0], load_pf[gated])),
+        cells=sum(map(len, kinds.values())) + len(gated),
+        area=dict(zip(blocks, area.tolist(), strict=True))
+        | {CLOCK_GATE: len(gated) * (latch.area + gate.area)},
+        leakage_nw=sum(library.cells[kind].leakage_nw * len(each) for kind, each in kinds.items())
+        + len(gated) * (latch.leakage_nw + gate.leakage_nw),
     )
 
 
@@ -148,8 +184,9 @@ def _block(cell_name: str) -> str:
 
 
 def _ordered_gates(
-    pins: dict[str, dict[str, Nets]], library: Library
-) -> tuple[Nets, Nets, NDArray[np.uint64]]:
+    pins: dict[str, dict[str, Nets]], library: Library, first_nets: Nets
+) -> tuple[Nets, Nets, NDArray[np.uint64], int]:
+    """Return the gates in order, and how many come first because ``first_nets`` need them."""
     gates = [
         (gate, pin, pins[kind]) for kind in pins for pin, gate in library.cells[kind].gates.items()
     ]
@@ -168,7 +205,12 @@ def _ordered_gates(
         for row, nets in enumerate(inputs.tolist())
     }
     order = list(TopologicalSorter(graph).static_order())
-    return inputs[order], outputs[order], truths[order]
+    first = {driver[net] for net in first_nets.ravel().tolist() if net in driver}
+    for row in reversed(order):
+        if row in first:
+            first.update(graph[row])
+    order.sort(key=lambda row: row not in first)
+    return inputs[order], outputs[order], truths[order], len(first)
 
 
 def _memories(cells: list[dict[str, Any]]) -> tuple[Nets, NDArray[np.int64], NDArray[np.uint64]]:
@@ -177,7 +219,7 @@ def _memories(cells: list[dict[str, Any]]) -> tuple[Nets, NDArray[np.int64], NDA
     for at, cell in enumerate(cells):
         parameters, connections = cell["parameters"], cell["connections"]
         rows, width, address_bits = (int(parameters[key], 2) for key in ("SIZE", "WIDTH", "ABITS"))
-        plain = parameters["RD_CLK_ENABLE"] == "1" and connections["RD_SRST"] == ["0"]
+        plain = connections["RD_SRST"] == ["0"]
         assert plain and int(parameters["WR_PORTS"], 2) <= 1, "the core has no other kind"
         for field, name in enumerate(MEMORY_PINS):
             pins[at, field, : len(connections[name])] = _nets(connections[name])

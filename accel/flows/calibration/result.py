@@ -13,7 +13,7 @@ from accel.support.sheet import Sheet
 MEAN_ERROR_LIMIT, WORST_ERROR_LIMIT = 0.05, 0.10
 LEFT_OUT = (
     "the memories, which would be SRAM macros; wires; the clock tree's buffers; and glitches, as "
-    "the simulation has no delays. The clock is not gated"
+    "the simulation has no delays"
 )
 
 
@@ -56,6 +56,9 @@ class Calibration:
     machine: Machine
     cells: int
     flip_flops: int
+    clock_gates: int
+    idle_cycle_pj: float
+    """What the clock costs in a cycle between steps."""
     area: dict[str, float]
     """By part, in the library's unit, which is usually µm²."""
     leakage_mw: float
@@ -81,7 +84,18 @@ class Calibration:
         return {name: baseline / pj for name, pj in own.items()} if baseline else {}
 
     def as_dict(self) -> dict[str, Any]:
-        keys = ("design", "library", "seed", "cells", "flip_flops", "area", "leakage_mw", "file")
+        keys = (
+            "design",
+            "library",
+            "seed",
+            "cells",
+            "flip_flops",
+            "clock_gates",
+            "idle_cycle_pj",
+            "area",
+            "leakage_mw",
+            "file",
+        )
         return {key: getattr(self, key) for key in (*keys, "passed", "ratios")} | {
             **dict(zip(("mean_error", "worst_error"), self.errors(), strict=True)),
             "left_out": LEFT_OUT,
@@ -113,10 +127,11 @@ class Calibration:
             f"and {worst:.1%} at worst (limits: {MEAN_ERROR_LIMIT:.0%} and "
             f"{WORST_ERROR_LIMIT:.0%}); without the clock, {switching[0]:.1%} and "
             f"{switching[1]:.1%}.",
-            f"The {self.machine.lanes}-lane {self.machine.format} machine has {self.cells:,} "
-            f"cells, of which {self.flip_flops:,} are flip-flops. Cell area "
+            f"The {self.machine.lanes}-lane {self.machine.format.label} machine has {self.cells:,} "
+            f"cells, of which {self.flip_flops:,} are flip-flops and {self.clock_gates:,} clock "
+            f"gates. Cell area "
             f"{sum(self.area.values()):,.0f}, in the library's unit (usually µm²). "
-            f"Leakage {self.leakage_mw:.3g} mW.",
+            f"Leakage {self.leakage_mw:.3g} mW. An idle cycle costs {self.idle_cycle_pj:.3g} pJ.",
             f"Gate-level logic energy of this design's worst-case step, conventional over {ratios}."
             if ratios
             else "No gate-level ratio of schedules: the step is too long, or has only one.",

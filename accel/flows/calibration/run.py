@@ -71,6 +71,8 @@ def calibrate(
         machine=machine,
         cells=netlist.cells,
         flip_flops=netlist.flip_flops,
+        clock_gates=len(netlist.pulse_pj),
+        idle_cycle_pj=measurements[0].idle_cycle_pj,
         area={part: area for part, area in by_part(netlist.area).items() if area},
         leakage_mw=1e-6 * netlist.leakage_nw,
         table=table,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
+from accel.compiler import compile_kernel
 from accel.design import Design, algorithm_of, with_settings
 from accel.design.load import build_design
 from accel.flows.bundle.target import Target
@@ -101,7 +102,7 @@ def own_workloads(design: Design, seed: int) -> list[Workload]:
 
 
 def _datapath(design: Design) -> dict[str, Any]:
-    return design.hardware.model_dump(include={"lanes", "word_bits", "frac_bits"})
+    return design.hardware.model_dump(include={"lanes", "word_bits", "frac_bits", "operand_bits"})
 
 
 def on_one_machine(workloads: list[Workload]) -> list[Workload]:
@@ -113,10 +114,16 @@ def on_one_machine(workloads: list[Workload]) -> list[Workload]:
         if field.type is int
     }
     actions = max(machine.actions for machine in machines)
-    shared = replace(machines[0], rest_action=(0,) * actions, **sizes)
-    moved = []
-    for each in workloads:
-        # Only the addresses' widths change: the schedule and the placement stay valid.
-        program = replace(each.target.program, machine=shared)
-        moved.append(replace(each, target=replace(each.target, program=program)))
-    return moved
+    functions = {
+        key: tuple(sorted({each for machine in machines for each in getattr(machine, key)}))
+        for key in ("lane_functions", "scalar_functions")
+    }
+    uniform = any(machine.draws_uniform for machine in machines)
+    shared = replace(
+        machines[0], rest_action=(0,) * actions, draws_uniform=uniform, **sizes, **functions
+    )
+    programs = [compile_kernel(each.target.program.kernel, shared) for each in workloads]
+    return [
+        replace(each, target=replace(each.target, program=program))
+        for each, program in zip(workloads, programs, strict=True)
+    ]

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from accel.flows.costing.structure import Ram, flip_flops, memories, operation_register_bits
+from accel.flows.costing.structure import (
+    Ram,
+    clocked_bits,
+    flip_flops,
+    idle_bits,
+    memories,
+    operation_register_bits,
+)
 from accel.flows.costing.table import EnergyTable, Logic, Memory, scale
 from accel.isa.codes import Space
 from accel.isa.datapath import MEMORIES
@@ -37,8 +44,9 @@ class EnergyModel:
     def __init__(self, table: EnergyTable, machine: Machine) -> None:
         rams, leakage = memories(machine), table.leakage
         self.event_pj = logic_prices(table.logic, machine)
+        self.idle_cycle_pj = table.logic.clock_pj_per_bit * idle_bits(machine)
         if table.memory:
-            self.event_pj |= _memory_prices(table.memory, rams)
+            self.event_pj |= _memory_prices(table.memory, rams, machine)
         stored_bits = sum(ram.width_bits * ram.rows * ram.copies for ram in rams.values())
         self.static_mw = 1e-6 * (
             leakage.logic_nw_per_flip_flop * flip_flops(machine)
@@ -56,21 +64,19 @@ class EnergyModel:
 
 
 def logic_prices(logic: Logic, machine: Machine) -> Prices:
-    word = machine.format.word_bits
+    factor_bits = machine.format.operand_bits
     registers_pj = logic.register_pj_per_bit * operation_register_bits(machine)
     return {
-        "multipliers": dict.fromkeys(
-            ("mac", "mul"), scale(logic.multiply_pj, machine.format.operand_bits)
-        ),
+        "multipliers": dict.fromkeys(("mac", "mul"), scale(logic.multiply_pj, factor_bits)),
         "adders": dict.fromkeys(("mac", "add"), scale(logic.add_pj, machine.accumulator_bits)),
-        "activation": {"activation": scale(logic.activation_pj, word)},
+        "activation": {"activation": scale(logic.activation_pj, factor_bits)},
         "registers": dict.fromkeys(("mac", "mul", "add"), registers_pj),
         "control": {"beats": logic.beat_pj, "instructions": logic.instruction_pj},
-        "clock": {"cycles": logic.clock_pj_per_bit * flip_flops(machine)},
+        "clock": {key: logic.clock_pj_per_bit * n for key, n in clocked_bits(machine).items()},
     }
 
 
-def _memory_prices(memory: Memory, rams: Mapping[str, Ram]) -> Prices:
+def _memory_prices(memory: Memory, rams: Mapping[str, Ram], machine: Machine) -> Prices:
     word_pj = {
         name: scale(memory.access_pj, width * rows / 8) * width / memory.access_bits
         for name, (width, rows, _) in rams.items()
@@ -83,7 +89,8 @@ def _memory_prices(memory: Memory, rams: Mapping[str, Ram]) -> Prices:
         # Memories that share a counter are priced as the first of them.
         part.setdefault(f"{each.counter}_reads", word_pj[space.name.lower()])
         # A memory with several read ports is several copies, and a write goes to each.
-        part.setdefault(f"{each.counter}_writes", len(each.ports) * word_pj[space.name.lower()])
+        copies = len(machine.ports(space))
+        part.setdefault(f"{each.counter}_writes", copies * word_pj[space.name.lower()])
     return prices | {
         "activation tables": {"activation": word_pj["tanh"]},
         "instruction fetch": {"instructions": word_pj["program"]},

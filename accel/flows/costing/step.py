@@ -90,7 +90,7 @@ class StepCost:
         every_us = max(period_us(self.design) or 0, self.time_us)
         idle_cycles = (every_us - self.time_us) * self.design.budget.clock_mhz
         dynamic_mw = 1e-3 * self.energy.dynamic_pj / every_us
-        idle_mw = 1e-3 * idle_cycles * self.model.event_pj["clock"]["cycles"] / every_us
+        idle_mw = 1e-3 * idle_cycles * self.model.idle_cycle_pj / every_us
         total_mw = dynamic_mw + self.model.static_mw + idle_mw * self.design.energy.idle_clock
         return Power(every_us, dynamic_mw, self.model.static_mw, idle_mw, total_mw)
 

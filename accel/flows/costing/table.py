@@ -52,11 +52,11 @@ class Logic(Section):
     """Dynamic energy outside the memories."""
 
     multiply_pj: Curve
-    """One product, by the bits in a word."""
+    """One product, by the bits in an operand."""
     add_pj: Curve
     """One addition, by the bits in the accumulator."""
     activation_pj: Curve
-    """One activation, by the bits in a word, without the read of its table."""
+    """One activation, by the bits in an operand, without the read of its table."""
     register_pj_per_bit: Amount
     """Loading a flip-flop of the datapath with new data."""
     clock_pj_per_bit: Amount

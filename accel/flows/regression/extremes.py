@@ -68,7 +68,7 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
     sign: dict[str, Any] = {"subtract": direction == "low"}
     vector, scalars = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, min(terms, _MOST_COLUMNS))
     scalar, addend = scalars.part(0, 1), k.new(Space.SCALAR, 1)
-    addends, factors = k.new(Space.VECTOR, lanes), k.new(Space.SCALAR, 1, scalars.columns)
+    addends, factors = k.new(Space.WEIGHT, lanes), k.new(Space.SCALAR, 1, scalars.columns)
     function, saturations = Function.NONE, lanes
     if path.endswith("activation"):
         built = k.machine.lane_functions if path.startswith("map") else k.machine.scalar_functions
@@ -78,14 +78,14 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
     if path == "host input":
         result, saturations = k.ports["state"], 0
     elif path == "map to vector":
-        result = k.map(addends, vector, scalar, addends, **sign)
+        result = k.map(vector, vector, scalar, addends, **sign)
     elif path == "map to weight":
-        result = k.map(k.new(Space.WEIGHT, lanes), vector, scalar, addends, **sign)
+        result = k.map(addends, vector, scalar, addends, **sign)
     elif path == "map to activation":
         hidden = k.map(k.new(Space.HIDDEN, lanes), vector, scalar, function=function, **sign)
         result = k.map(k.new(Space.VECTOR, lanes), hidden)
     elif path == "matvec":
-        matrix = k.new(Space.WEIGHT, lanes, scalars.columns)
+        matrix = k.new(Space.VECTOR, lanes, scalars.columns)
         result = k.matvec(addends, matrix, scalars, addends, **sign)
     elif path == "kept sum":
         # Adding 0 to a sum that was kept in range saturates nothing more.
@@ -93,7 +93,7 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
         result = k.map(addends, 0, 1, kept)
     elif path in ("dot", "dot to activation"):
         long, saturations = k.new(Space.VECTOR, terms), 1
-        result = k.dot(addend, long, long, addend, function=function, **sign)
+        result = k.dot(addend, k.new(Space.WEIGHT, terms), long, addend, function=function, **sign)
     elif path == "scalar":
         result, saturations = k.map(addend, scalar, scalar, addend, **sign), 1
     else:

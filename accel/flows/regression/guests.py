@@ -6,16 +6,16 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from accel.compiler.memory import place
+from accel.compiler.memory import place, runs_on
 from accel.compiler.program import compile_kernel
 from accel.design.load import build_design
 from accel.flows.bundle.stored import StoredBundle
 from accel.flows.bundle.target import Target
-from accel.isa.codes import LANE_OPS, Function, Space
+from accel.isa.codes import Space
 from accel.isa.format import Words
 from accel.isa.machine import Machine
 from accel.kernels import Builder, Kernel, Role, View
-from accel.kernels.ir import Buffer, Operation
+from accel.kernels.ir import Buffer
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,18 +56,11 @@ def _guest(
     if (
         len(kernel.operations) > machine.program_words
         or any(rows > machine.depth(space) for space, rows in used.items())
-        or not all(_runs(machine, operation) for operation in kernel.operations)
+        or not all(runs_on(machine, operation) for operation in kernel.operations)
     ):
         return None
     design, program = build_design({}, (), "guest", Path()), compile_kernel(kernel, machine)
     return _Guest(design, program, words, noise_state, host_map=host_map)
-
-
-def _runs(machine: Machine, operation: Operation) -> bool:
-    functions = machine.lane_functions if operation.op in LANE_OPS else machine.scalar_functions
-    members = max(operation.members, 2 * operation.is_stacked)
-    has_function = operation.function in (Function.NONE, *functions)
-    return has_function and operation.op in machine.ops and members <= machine.most_members
 
 
 class Sketch(Builder):

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from accel.flows.synthesis.boards import BoardTop
 from accel.flows.synthesis.chips import Chip, Resources
+from accel.flows.synthesis.dsp_registers import absorb_input_registers
 from accel.hw.build import Build
 from accel.hw.emit.verilog import emit_verilog
 from accel.support.files import cache_folder, digest, make_folder, read_json, write_atomically
@@ -32,9 +33,8 @@ class Flow:
     def __init__(self, build: Build, chip: Chip, top: BoardTop | None = None) -> None:
         self._build, self.chip, self.top = build, chip, top
         self._verilog, self._nextpnr = emit_verilog(build), f"nextpnr-{chip.family.name}"
-        recipe = [
-            Path(__file__).with_name(name).read_bytes() for name in ("tools.py", "harness.py")
-        ]
+        sources = ("tools.py", "harness.py", "dsp_registers.py")
+        recipe = [Path(__file__).with_name(name).read_bytes() for name in sources]
         versions = [yowasp_version(tool) for tool in ("yosys", *[self._nextpnr] * chip.routes)]
         key = digest(repr((self._verilog, top and top.files, chip, recipe, versions)))
         self.folder = cache_folder("synthesis", key[:24])
@@ -87,6 +87,9 @@ class Flow:
             "write_json netlist.json; tee -q -o cells.json stat -json"
         )
         run_yowasp("yosys", ["-p", script], folder)
+        netlist = json.loads((folder / "netlist.json").read_text())
+        absorb_input_registers(netlist["modules"][top])
+        write_atomically(folder / "netlist.json", json.dumps(netlist))
         cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
         if self.chip.routes:
             packed = self._run_nextpnr(folder, "netlist.json", "--pack-only")["utilization"]

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from accel.hw.core.arithmetic import inverted_if, one, one_of
 from accel.hw.core.beat import delay, is_any, named, pipe
 from accel.isa.codes import TABULATED, Function
-from accel.isa.format import RECIPROCAL_FLOOR_BITS, TABLE_GUARD_BITS, Format, tanh_table
+from accel.isa.format import RECIPROCAL_FLOOR_BITS, TABLE_GUARD_BITS, Format, tanh_rows
 
 
 class Activation(wiring.Component):
@@ -35,12 +35,11 @@ class Activation(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        word = delay(m, self.word, "word_1", self.load)
         function = delay(m, self.function, "function_1", self.load)
         loaded = pipe(m, self.load, "loaded")
         plain = [each for each in self._functions if each not in TABULATED]
-        choices = [(self._is(function, each), self._plain(m, each, word)) for each in plain]
-        direct = one_of(choices) if choices else Const(0, word.shape())
+        word = delay(m, self.word, "word_1", self.load)
+        direct = one_of((self._is(function, each), self._plain(m, each, word)) for each in plain)
         if len(plain) == len(self._functions):
             m.d.comb += self.result.eq(delay(m, direct, "result_2", loaded))
         else:
@@ -71,11 +70,10 @@ class Activation(wiring.Component):
     def _interpolated(
         self, m: Module, function: Value, word: Signal, direct: Value, loaded: Value
     ) -> Value:
-        """Return the curve, or ``direct`` as a segment with no rise."""
+        """Return the curve, or ``direct`` with the rise of the last segment, which is flat."""
         format, offset_bits = self._format, self._format.table_offset_bits
-        range_bits, ends = offset_bits + format.table_index_bits, tanh_table(format)
-        base_bits = int(ends[-1]).bit_length()
-        rows = ends[:-1] | (ends[1:] - ends[:-1]) << base_bits
+        range_bits, (rows, stored_bits) = offset_bits + format.table_index_bits, tanh_rows(format)
+        dropped = format.dropped_bits
         m.submodules.tanh_segments = table = memory.Memory(
             shape=int(rows.max()).bit_length(), depth=len(rows), init=rows.tolist()
         )
@@ -89,20 +87,23 @@ class Activation(wiring.Component):
         # A negative word is only inverted, which keeps a carry chain away from the table. Its low
         # bits, taken as negative, are then minus its way into that segment.
         early = position(self.function, self.word, "position")
+        within = named(m, early[range_bits:].all() | ~early[range_bits:].any(), "within_table")
+        index = inverted_if(self.word[-1], early[offset_bits:range_bits])
         m.d.comb += [
-            segment.addr.eq(inverted_if(self.word[-1], early[offset_bits:range_bits])),
-            segment.en.eq(self.load & self._is(self.function, *TABULATED)),
+            segment.addr.eq(
+                Mux(within & self._is(self.function, *TABULATED), index, len(rows) - 1)
+            ),
+            segment.en.eq(self.load),
         ]
 
         place, tabulated = position(function, word, "position_1"), self._is(function, *TABULATED)
         negative = named(m, word[-1] & tabulated, "negative_1")
-        beyond = named(m, place[range_bits:].any() & ~place[range_bits:].all(), "beyond_1")
-        size = Mux(beyond, int(ends[-1]), segment.data[:base_bits])
+        size = segment.data[:stored_bits].shift_left(dropped)
         base = Mux(tabulated, inverted_if(negative, size), direct << TABLE_GUARD_BITS)
         if all(each in TABULATED for each in self._functions):
-            base = base[: base_bits + 1].as_signed()
+            base = base[: stored_bits + dropped + 1].as_signed()
         base_2 = delay(m, base, "base_2", loaded)
-        rise_2 = delay(m, Mux(tabulated & ~beyond, segment.data[base_bits:], 0), "rise_2", loaded)
+        rise_2 = delay(m, segment.data[stored_bits:], "rise_2", loaded)
         offset_2 = delay(m, Cat(place[:offset_bits], negative).as_signed(), "offset_2", loaded)
         logistic_2 = self._is(delay(m, function, "function_2", loaded), Function.LOGISTIC)
 
@@ -111,6 +112,8 @@ class Activation(wiring.Component):
         start = named(m, base_2 + Mux(logistic_2, centred, half), "start_2")
         # With ones below it, an inverted base rounds as its magnitude would.
         below = offset_2[-1].replicate(offset_bits)
-        curve = named(m, Cat(below, start).as_signed() + rise_2 * offset_2, "curve_2")
+        curve = named(
+            m, Cat(below, start).as_signed() + (rise_2 * offset_2).shift_left(dropped), "curve_2"
+        )
         result = curve >> (offset_bits + TABLE_GUARD_BITS)
         return Mux(logistic_2, result >> 1, result)

@@ -8,13 +8,13 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from accel.hw.core.beat import named
+from accel.hw.core.beat import delay, kept, named
 from accel.isa.format import Format
 
 
 def one_of(choices: Iterable[tuple[Value, Value]]) -> Value:
     """Return the value whose select is set, or 0. Flatter and faster than a chain of muxes."""
-    return reduce(or_, (Mux(select, value, 0) for select, value in choices))
+    return reduce(or_, [Mux(select, value, 0) for select, value in choices] or [Const(0)])
 
 
 def one(format: Format) -> Const:
@@ -28,9 +28,11 @@ def as_sum(format: Format, word: Value) -> Value:
 
 def add_pairs(m: Module, terms: Sequence[Value], name: str) -> list[Value]:
     """Return one level of an adder tree."""
+    # Yosys would merge all levels into full adders, at twice the LUTs of carry chains. They are
+    # faster, which the last two levels need, as the accumulator follows in the same cycle.
+    net = kept if len(terms) > 4 else named
     sums = [
-        named(m, terms[at] + terms[at + 1], f"{name}_{at // 2}")
-        for at in range(0, len(terms) - 1, 2)
+        net(m, terms[at] + terms[at + 1], f"{name}_{at // 2}") for at in range(0, len(terms) - 1, 2)
     ]
     return [*sums, *terms[2 * len(sums) :]]
 
@@ -44,28 +46,28 @@ class Accumulator(wiring.Component):
 
     Members
     -------
-    advance, first, start : In
-        One cycle ahead of ``term``: a term is coming, it begins a new sum, and that sum's start.
-    term, carry : In
-        Both are added. To subtract, invert the term and carry 1.
+    advance, term : In
+        A product, or the sum of several.
+    first, start, subtract : In
+        The term begins a new sum; that sum's start; and whether its terms are taken away.
     word, saturated : Out
-        For the sum up to and including ``term``, in the same cycle.
+        For the sum up to and including that term, from the next cycle on.
     kept : Out
         The same with all its fraction bits, as a later ``start``.
     """
 
     def __init__(self, format: Format, term_bits: int, sum_bits: int) -> None:
         self._format, self._sum_bits = format, sum_bits
-        kept = signed(format.word_bits + format.frac_bits)
+        unrounded = signed(format.word_bits + format.frac_bits)
         super().__init__(
             {
                 "advance": In(1),
                 "first": In(1),
-                "start": In(kept),
+                "start": In(unrounded),
+                "subtract": In(1),
                 "term": In(signed(term_bits)),
-                "carry": In(1),
                 "word": Out(signed(format.word_bits)),
-                "kept": Out(kept),
+                "kept": Out(unrounded),
                 "saturated": Out(1),
             }
         )
@@ -73,15 +75,15 @@ class Accumulator(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         format, point = self._format, self._format.frac_bits
-        partial = Signal(signed(self._sum_bits), reset_less=True)
-        total = Signal(signed(self._sum_bits))
-        # A bit below the sum takes the carry in, so that one carry chain does it all.
-        term = Cat(self.carry, self.term).as_signed()
-        m.d.comb += total.eq((Cat(Const(1), partial).as_signed() + term) >> 1)
+        added = Signal(signed(self._sum_bits), reset_less=True)
+        # c - t is ~(~c + t), which keeps the inverters off the multiplier's path.
+        before = named(m, Mux(self.first, inverted_if(self.subtract, self.start), added), "so_far")
         with m.If(self.advance):
-            m.d.sync += partial.eq(Mux(self.first, self.start, total))
+            m.d.sync += added.eq(before + self.term)
+        subtracts = delay(m, self.subtract, "subtracts", self.advance)
+        total = named(m, inverted_if(subtracts, added), "total")
 
-        top, sign = total[point + format.word_bits - 1 :], total[-1]
+        top, sign = added[point + format.word_bits - 1 :], total[-1]
         limit, fitting = (
             (~sign).replicate(format.word_bits - 1),
             total[point:][: format.word_bits - 1],

@@ -2,19 +2,38 @@
 
 from itertools import pairwise
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import (
+    Cat,
+    DomainRenamer,
+    Elaboratable,
+    EnableInserter,
+    Module,
+    Mux,
+    Signal,
+    Value,
+    signed,
+)
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.build import Contents
-from accel.hw.core.beat import beat_layout, is_any, named, pipe
+from accel.hw.core.beat import AWAKE, beat_layout, delay, is_any, named, pipe
 from accel.hw.core.counters import Counters, counters_layout
 from accel.hw.core.decoder import Decoder
 from accel.hw.core.lane import Lane
 from accel.hw.core.noise import Noise
 from accel.hw.core.scalar import ScalarUnit, written_members
 from accel.hw.core.sequencer import Sequencer, program_write_layout
-from accel.isa.codes import FLAG_CONDITIONS, RANDOM_OPS, Condition, Flag, Op, Space
+from accel.isa.codes import (
+    CAP_CONDITIONS,
+    FLAG_CONDITIONS,
+    RANDOM_OPS,
+    Condition,
+    Flag,
+    Function,
+    Op,
+    Space,
+)
 from accel.isa.datapath import STAGES
 from accel.isa.machine import CAP_BITS, Machine, bits_for
 
@@ -89,7 +108,7 @@ class Core(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: object) -> Module:
+    def elaborate(self, platform: object) -> Elaboratable:
         m = Module()
         machine, contents = self._machine, self._contents
         m.submodules.sequencer = sequencer = Sequencer(machine, contents.instructions)
@@ -100,7 +119,7 @@ class Core(wiring.Component):
 
         layout = beat_layout(machine)
         beats = {stage: Signal(layout, name=f"{stage}_beat") for stage in STAGES}
-        r, o, stage_m, a = (beats[stage] for stage in "roma")
+        r, stage_m, a = (beats[stage] for stage in "rma")
         flags = Signal(FLAG_BITS)
         a_jump = Signal()
         a_stop = Signal()
@@ -117,7 +136,11 @@ class Core(wiring.Component):
         tests = {
             Condition.WITHIN: scalars.m_within,
             **{test: _flag(flags, flag) for flag, test in FLAG_CONDITIONS.items()},
-            Condition.NO_LAPS: Cat(cap == 0 for cap in self.caps).bit_select(stage_m.loop, 1),
+            # The limits are powers of 2, so a cap is below one if its upper bits are 0.
+            **{
+                test: Cat(~cap[bits:].any() for cap in self.caps).bit_select(stage_m.loop, 1)
+                for bits, test in enumerate(CAP_CONDITIONS)
+            },
         }
         negated, tested = stage_m.condition[0], stage_m.condition[1:]
         passes = Cat((tested == test >> 1) & outcome for test, outcome in tests.items()).any()
@@ -159,8 +182,11 @@ class Core(wiring.Component):
             sequencer.jump.eq(a_jump | starting),
             sequencer.target.eq(Mux(a_jump, a.target, 0)),
             sequencer.stop.eq(a_stop),
-            *(decoder.r.eq(r), decoder.o.eq(o), decoder.m.eq(stage_m), decoder.a.eq(a)),
-            *(scalars.r.eq(r), scalars.o.eq(o), scalars.m.eq(stage_m), scalars.a.eq(a)),
+            *(
+                getattr(unit, stage).eq(beat)
+                for unit in (decoder, scalars)
+                for stage, beat in ({"i": entering} | beats).items()
+            ),
             scalars.m_commits.eq(deciding & ~failing),
             scalars.a_noise.eq(Mux(frozen, 0, sample)),
             noise.advance.eq(a.valid & is_any(a.op, RANDOM_OPS) & ~frozen),
@@ -180,14 +206,31 @@ class Core(wiring.Component):
             m.submodules[f"lane_{index}"] = lane = Lane(machine, contents.of_lane(index))
             m.d.comb += [
                 lane.control.eq(decoder.control),
+                lane.i_active.eq(entering.valid & entering.lanes[index]),
                 lane.r_active.eq(r.valid & r.lanes[index]),
-                lane.o_a.eq(scalars.o_a if index == 0 else 0),
                 lane.o_b.eq(scalars.o_b),
                 scalars.a_products[index].eq(lane.a_product),
                 counters.saturated[index].eq(lane.saturated),
                 counters.lost_update[index].eq(lane.lost_update),
             ]
-        return m
+            if index == 0:
+                m.d.comb += [
+                    lane.o_a.eq(scalars.o_a),
+                    lane.o_c.eq(scalars.o_c),
+                    scalars.a_word.eq(lane.a_word),
+                ]
+        return DomainRenamer({AWAKE: "sync"})(EnableInserter({AWAKE: self._awake(m)})(m))
+
+    def _awake(self, m: Module) -> Value:
+        """Return whether there is work, or some of the last is still on its way."""
+        drain_cycles = self._machine.latency_cycles(Space.SCALAR, Function.TANH) + 1
+        draining = Signal(range(drain_cycles + 1))
+        working = named(m, self.busy | self.start.valid | self.access.valid, "working")
+        with m.If(working):
+            m.d.sync += draining.eq(drain_cycles)
+        with m.Elif(draining.any()):
+            m.d.sync += draining.eq(draining - 1)
+        return named(m, working | draining.any(), "awake")
 
     def _host_beat(self, m: Module, scalars: ScalarUnit) -> data.View:
         """Return an access as a beat: a write computes 1 × word, and a read sums word × 1."""
@@ -202,7 +245,8 @@ class Core(wiring.Component):
             self.access.ready.eq(free | writing & access.write),
             self.start.ready.eq(free & ~self.access.valid),
             beat.valid.eq(self.access.valid & self.access.ready),
-            beat.op.eq(Mux(access.write & (access.space != Space.SCALAR), Op.MAP, Op.DOT)),
+            beat.op.eq(Mux(access.write, Op.MAP, Op.DOT)),
+            beat.ends_in_lane.eq(access.write),
             beat.a.space.eq(Mux(access.write, Space.ONE, access.space)),
             beat.b.space.eq(Mux(access.write, Space.NONE, Space.ONE)),
             beat.from_bus.eq(access.write),
@@ -210,7 +254,7 @@ class Core(wiring.Component):
             beat.a.address.eq(access.row),
             beat.result.address.eq(access.row),
             beat.lanes.eq(1 << access.lane),
-            beat.bus_word.eq(access.word),
+            scalars.r_bus_word.eq(delay(m, access.word, "bus_word", beat.valid)),
             beat.first_term.eq(1),
             beat.last_term.eq(1),
         ]
@@ -219,7 +263,7 @@ class Core(wiring.Component):
             with m.If(access.space == Space.TABLE):
                 m.d.comb += [
                     beat.op.eq(Mux(access.write, Op.STORE, Op.FETCH)),
-                    Cat(beat.a.space, beat.lanes).eq(0),
+                    Cat(beat.a.space, beat.lanes, beat.ends_in_lane).eq(0),
                     beat.c.address.eq(access.row),
                     beat.slots.eq(1),
                 ]

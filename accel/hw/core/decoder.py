@@ -4,10 +4,10 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from accel.hw.core.beat import beat_layout, is_any, named, pipe
-from accel.hw.core.lane import OPERAND_PORTS, READ_PORTS, SOURCES, WRITE_PORTS, control_layout
-from accel.isa.codes import LANE_OPS, SCALAR_RESULT_OPS, Op, Space
-from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, Writer
+from accel.hw.core.beat import AWAKE, beat_layout, is_any, named, pipe
+from accel.hw.core.lane import WRITE_PORTS, control_layout, operand_sources, read_ports, read_stage
+from accel.isa.codes import SCALAR_RESULT_OPS, Op, Space
+from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, STAGES, Writer
 from accel.isa.machine import Machine
 
 
@@ -18,36 +18,38 @@ def keeps_in(beat: data.View, space: Space) -> Value:
     return beat.keep & kinds.get(space, 0)
 
 
+def crosses_tree(beat: data.View) -> Value:
+    return is_any(beat.op, SCALAR_RESULT_OPS) & ~beat.ends_in_lane
+
+
 class Decoder(wiring.Component):
     """Drives the lanes' memory ports and selectors, each a stage ahead where it can.
 
     Members
     -------
-    r, o, m, a : In
-        The beat in each stage.
+    i, r, o, m, a : In
+        The beat at issue, and in each stage.
     control : Out
         For every lane.
     """
 
     def __init__(self, machine: Machine) -> None:
-        beat = In(beat_layout(machine))
-        super().__init__(
-            {"r": beat, "o": beat, "m": beat, "a": beat, "control": Out(control_layout(machine))}
-        )
+        self._machine = machine
+        beats = dict.fromkeys(("i", *STAGES), In(beat_layout(machine)))
+        super().__init__(beats | {"control": Out(control_layout(machine))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         self._drive_reads(m)
         self._drive_writes(m)
         o, control = self.o, self.control
-        in_lanes = named(m, is_any(o.op, LANE_OPS), "in_lanes")
+        in_lanes = o.ends_in_lane
         # A kept product is a sum of one term, and starts from no addend.
         keeps_product = named(m, keeps_in(o, Space.VECTOR), "keeps_product")
         m.d.comb += control.o_addend.eq(o.first_term & in_lanes | keeps_product)
-        m.d.sync += control.m_reduce.eq(o.valid & is_any(o.op, SCALAR_RESULT_OPS))
+        m.d[AWAKE] += control.m_reduce.eq(o.valid & crosses_tree(o))
         with m.If(o.valid):
             m.d.sync += [
-                control.m_by_one.eq((o.a.space == Space.ONE) | (o.b.space == Space.ONE)),
                 control.m_accumulate.eq(in_lanes | keeps_product),
                 control.m_subtract.eq(in_lanes & o.subtract),
                 control.m_first.eq(o.first_term | keeps_product),
@@ -56,28 +58,27 @@ class Decoder(wiring.Component):
         return m
 
     def _drive_reads(self, m: Module) -> None:
-        r, control = self.r, self.control
-        for name, (_, space, operands) in READ_PORTS.items():
-            if name in OPERAND_PORTS:
-                beat, address = r, r[operands[0]].address
-                for operand in operands[1:]:
-                    address = Mux(r[operand].space == space, r[operand].address, address)
-            else:
-                beat, address = self.o, self.o.keep_address
+        r, control, machine = self.r, self.control, self._machine
+        for name, space, operands in read_ports(machine):
+            beat = getattr(self, read_stage(machine, space))
+            address = beat[operands[0]].address
+            for operand in operands[1:]:
+                address = Mux(beat[operand].space == space, beat[operand].address, address)
             m.d.comb += [
                 control.read[name].enable.eq(Cat(beat[x].space == space for x in operands).any()),
                 control.read[name].address.eq(address),
             ]
         with m.If(r.valid):
-            for operand, sources in SOURCES.items():
-                # The 1 that a scalar sum starts from is the scalar unit's to add.
-                ours = is_any(r.op, LANE_OPS) if operand == "c" else 1
-                for name, space in sources.items():
+            m.d.sync += control.o_by_one.eq((r.a.space == Space.ONE) | (r.b.space == Space.ONE))
+            for operand in "abc":
+                # The 1 that a sum over the lanes starts from is the scalar unit's to add.
+                ours = r.ends_in_lane if operand == "c" else 1
+                for name, space in operand_sources(machine, operand).items():
                     m.d.sync += control[f"o_{operand}"][name].eq(ours & (r[operand].space == space))
 
     def _drive_writes(self, m: Module) -> None:
         beat, control, valid = self.m, self.control, self.a.valid
-        finishes = named(m, beat.last_term & is_any(beat.op, LANE_OPS), "finishes")
+        finishes = named(m, beat.last_term & beat.ends_in_lane, "finishes")
         keeps_product = keeps_in(beat, Space.VECTOR)
         updates = (beat.op == Op.MAP) & (beat.result.space == Space.WEIGHT)
         results = Signal()

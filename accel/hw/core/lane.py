@@ -7,30 +7,38 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.core.activation import Activation
-from accel.hw.core.arithmetic import Accumulator, as_sum, inverted_if, one, one_of
-from accel.hw.core.beat import delay, named, pipe
-from accel.hw.core.multiplier import Multiplier
+from accel.hw.core.arithmetic import Accumulator, as_sum, one, one_of
+from accel.hw.core.beat import AWAKE, delay, named, pipe
+from accel.hw.core.multiplier import Multiplier, as_factor, factor_layout
 from accel.hw.core.ram import ram
 from accel.isa.codes import Function, Space
-from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, PORTS, Writer
+from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, Port, Writer
 from accel.isa.machine import Machine, bits_for
 
-READ_PORTS = {port.name: port for port in PORTS if MEMORIES[port.space].in_lanes}
-WRITE_PORTS = {port.space.name.lower(): port.space for port in READ_PORTS.values()}
-# Unrounded sums go straight to the accumulator, so they are read a stage later than the rest.
-OPERAND_PORTS = {
-    name: port
-    for name, port in READ_PORTS.items()
-    if MEMORIES[port.space].writer != Writer.UNROUNDED
-}
-# What each operand can be. A 1 for b comes from the scalar unit.
-SOURCES = {
-    operand: {
-        **({} if operand == "b" else {"one": Space.ONE}),
-        **{name: port.space for name, port in OPERAND_PORTS.items() if operand in port.operands},
+WRITE_PORTS = {space.name.lower(): space for space, each in MEMORIES.items() if each.in_lanes}
+
+
+def read_ports(machine: Machine) -> list[Port]:
+    return [port for space in WRITE_PORTS.values() for port in machine.ports(space)]
+
+
+def read_stage(machine: Machine, space: Space) -> str:
+    """Return the stage that addresses a memory. Sums go straight to the accumulator."""
+    if MEMORIES[space].writer == Writer.UNROUNDED:
+        return "o"
+    return "i" if space in machine.read_at_issue else "r"
+
+
+def operand_sources(machine: Machine, operand: str) -> dict[str, Space]:
+    """Return what ``operand`` can be. A 1 for b comes from the scalar unit."""
+    sources = ({} if operand == "b" else {"one": Space.ONE}) | {
+        name: space
+        for name, space, operands in read_ports(machine)
+        if operand in operands and read_stage(machine, space) != "o"
     }
-    for operand in "abc"
-}
+    return {
+        key: each for key, each in sources.items() if (each, operand) not in machine.unused_routes
+    }
 
 
 def control_layout(machine: Machine) -> data.StructLayout:
@@ -46,10 +54,13 @@ def control_layout(machine: Machine) -> data.StructLayout:
 
     return data.StructLayout(
         {
-            "read": ports({name: port.space for name, port in READ_PORTS.items()}),
-            **{f"o_{name}": data.StructLayout(dict.fromkeys(SOURCES[name], 1)) for name in SOURCES},
-            "o_addend": 1,
-            **dict.fromkeys(("m_by_one", "m_accumulate", "m_reduce", "m_subtract"), 1),
+            "read": ports({port.name: port.space for port in read_ports(machine)}),
+            **{
+                f"o_{name}": data.StructLayout(dict.fromkeys(operand_sources(machine, name), 1))
+                for name in "abc"
+            },
+            **dict.fromkeys(("o_addend", "o_by_one"), 1),
+            **dict.fromkeys(("m_accumulate", "m_reduce", "m_subtract"), 1),
             **dict.fromkeys(("m_first", "m_from_sum"), 1),
             **dict.fromkeys(("a_result", "a_update", "a_activate"), 1),
             "a_function": Function,
@@ -65,14 +76,16 @@ class Lane(wiring.Component):
     -------
     control : In
         From the decoder, the same for every lane.
-    r_active : In(1)
-        The beat in the read stage has work for this lane.
-    o_a, o_b : In(word)
+    i_active, r_active : In(1)
+        The beat at issue, or in the read stage, has work for this lane.
+    o_a, o_b, o_c : In
         Operands from the scalar unit, or 0.
     a_product : Out
         For the reduction tree; 0 if that beat does not use this lane.
+    a_word : Out(word)
+        The rounded sum.
     saturated, lost_update : Out(1)
-        One cycle after the accumulate stage.
+        One cycle after the answer stage.
     """
 
     def __init__(self, machine: Machine, contents: Mapping[Space, Sequence[int]]) -> None:
@@ -81,10 +94,13 @@ class Lane(wiring.Component):
         super().__init__(
             {
                 "control": In(control_layout(machine)),
+                "i_active": In(1),
                 "r_active": In(1),
                 "o_a": In(word),
-                "o_b": In(word),
+                "o_b": In(factor_layout(machine.format)),
+                "o_c": In(word),
                 "a_product": Out(signed(2 * word.width)),
+                "a_word": Out(word),
                 "saturated": Out(1),
                 "lost_update": Out(1),
             }
@@ -109,55 +125,55 @@ class Lane(wiring.Component):
             Writer.UNROUNDED: (a_active, accumulator.kept),
             Writer.ACTIVATED: (activated, activation.result),
         }
+        reading = {"i": self.i_active, "r": self.r_active, "o": o_active}
         sources: dict[str, Value] = {"one": one(format)}
-        for name, (_, space, _) in READ_PORTS.items():
+        for name, space, _ in read_ports(machine):
             reader, writer = control.read[name], control.write[space.name.lower()]
-            active, word = written[MEMORIES[space].writer]
-            reading = self.r_active if name in OPERAND_PORTS else o_active
+            (active, word), stage = written[MEMORIES[space].writer], read_stage(machine, space)
+            reads = named(m, reader.enable & reading[stage], f"reads_{name}")
             sources[name] = ram(
                 m,
                 f"{name}_memory",
                 word.shape(),
                 machine.depth(space),
-                read=(reader.enable & reading, reader.address),
+                read=(reads, reader.address),
                 write=(writer.enable & active, writer.address, word),
                 init=self._contents.get(space, ()),
                 block=MEMORIES[space].block_ram,
                 register_file=machine.is_register_file(space),
             )
+            if stage == "i":
+                sources[name] = delay(m, sources[name], f"o_{name}", pipe(m, reads, f"r_{name}"))
 
         def operand(name: str) -> Value:
-            return one_of((control[f"o_{name}"][key], sources[key]) for key in SOURCES[name])
+            chosen = control[f"o_{name}"]
+            return one_of((chosen[key], sources[key]) for key in operand_sources(machine, name))
 
-        addend = delay(m, operand("c"), "addend", o_active & control.o_addend)
-        product = named(m, inverted_if(control.m_subtract, multiplier.product), "product")
-        # Each adder has a register of its own for the product, so that the other does not toggle.
+        addend = delay(m, operand("c") | self.o_c, "addend", o_active & control.o_addend)
+        own_b, product = as_factor(m, format, operand("b"), "b"), multiplier.product
         accumulates = named(m, control.m_accumulate & m_active, "accumulates")
-        term = delay(m, product, "term", accumulates | (machine.lanes == 1) & m_active)
-        subtracts = delay(m, control.m_subtract, "subtracts", accumulates)
-        to_tree = term
-        if machine.lanes > 1:
-            to_tree = delay(m, Mux(m_active, product, 0), "tree_term", control.m_reduce)
+        to_tree = delay(m, Mux(m_active, product, 0), "tree_term", control.m_reduce)
         m.d.comb += [
             multiplier.load.eq(o_active),
-            multiplier.a.eq(operand("a") | self.o_a),
-            multiplier.b.eq(operand("b") | self.o_b),
-            multiplier.by_one.eq(control.m_by_one),
+            multiplier.a.eq(as_factor(m, format, operand("a") | self.o_a, "a")),
+            multiplier.b.eq(own_b.as_value() | self.o_b.as_value()),
+            multiplier.by_one.eq(control.o_by_one),
             self.a_product.eq(to_tree),
             accumulator.advance.eq(accumulates),
             accumulator.first.eq(control.m_first),
             accumulator.start.eq(Mux(control.m_from_sum, sources["sum"], as_sum(format, addend))),
-            accumulator.term.eq(term),
-            accumulator.carry.eq(subtracts),
+            accumulator.subtract.eq(control.m_subtract),
+            accumulator.term.eq(product),
+            self.a_word.eq(accumulator.word),
             activation.load.eq(control.a_activate & a_active),
             activation.function.eq(control.a_function),
             activation.word.eq(accumulator.word),
         ]
         a_result = named(m, control.a_result & a_active, "a_result")
-        above_half = term[format.frac_bits - 1 :]
-        is_zero = ~inverted_if(subtracts, term)[: format.frac_bits].any()
-        tiny = (above_half.all() | ~above_half.any()) & ~is_zero
-        m.d.sync += [
+        above_half = product[format.frac_bits - 1 :]
+        tiny = (above_half.all() | ~above_half.any()) & product[: format.frac_bits].any()
+        tiny = delay(m, tiny, "a_tiny", accumulates)
+        m.d[AWAKE] += [
             self.saturated.eq(a_result & accumulator.saturated),
             self.lost_update.eq(a_result & control.a_update & tiny),
         ]

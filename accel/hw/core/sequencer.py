@@ -9,9 +9,9 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from accel.hw.core.arithmetic import one_of
-from accel.hw.core.beat import COPIED_FIELDS, beat_layout, delay, is_any, named
+from accel.hw.core.beat import AWAKE, COPIED_FIELDS, beat_layout, delay, is_any, kept, named
 from accel.hw.core.ram import ram
-from accel.isa.codes import ARITHMETIC_OPS, Index, Op, Space
+from accel.isa.codes import ARITHMETIC_OPS, LANE_OPS, Index, Op, Space
 from accel.isa.instruction import (
     BUS_BITS,
     instruction_bus_words,
@@ -89,17 +89,16 @@ class Sequencer(wiring.Component):
         m.d.comb += advance.eq(Mux(issuing, last_beat & ~wait_left.any(), wait_left <= 1))
 
         with m.If(advance):
-            m.d.sync += [issuing.eq(fetched_valid), wait_left.eq(0)]
+            m.d[AWAKE] += [
+                issuing.eq(fetched_valid),
+                wait_left.eq(Mux(fetched_valid, fetched.wait, 0)),
+            ]
             with m.If(fetched_valid):
-                m.d.sync += [
-                    instruction.eq(fetched),
-                    wait_left.eq(fetched.wait),
-                    Cat(row, column, element, member).eq(0),
-                ]
+                m.d.sync += [instruction.eq(fetched), Cat(row, column, element, member).eq(0)]
         with m.Elif(~issuing):
-            m.d.sync += wait_left.eq(wait_left - 1)
+            m.d[AWAKE] += wait_left.eq(wait_left - 1)
         with m.Elif(last_beat):
-            m.d.sync += issuing.eq(0)
+            m.d[AWAKE] += issuing.eq(0)
         if len(member):
             with m.Elif(member_ends):
                 m.d.sync += [Cat(row, column, element).eq(0), member.eq(member + 1)]
@@ -114,21 +113,25 @@ class Sequencer(wiring.Component):
         with m.Else():
             m.d.sync += [row.eq(row + 1), element.eq(element + 1)]
         with m.If(self.jump | self.stop):
-            m.d.sync += [issuing.eq(0), wait_left.eq(0)]
+            m.d[AWAKE] += [issuing.eq(0), wait_left.eq(0)]
 
         if len(spaced):
             restarts = ~issuing | member_ends | across & last_column
-            m.d.sync += spaced.eq(Mux(restarts, 0, spaced + instruction.spacing))
+            m.d[AWAKE] += spaced.eq(Mux(restarts, 0, spaced + instruction.spacing))
 
-        here = delay(m, here, "i_here", advance)
-        misplaced = delay(m, misplaced, "i_misplaced", advance)
+        here = delay(m, here, "i_here", advance & fetched_valid)
+        misplaced = delay(m, misplaced, "i_misplaced", advance & fetched_valid)
         single = named(m, instruction.op == Op.MAP, "single")
+        plain_scalar = (
+            (instruction.op == Op.SCALAR) & ~instruction.function.any() & ~instruction.emit
+        )
         # Later members have moved the addresses, and so the parity.
         m.d.comb += [
             self.beat.valid.eq(issuing),
             self.beat.first_term.eq(single | ~Mux(across, column, row).any()),
             self.beat.last_term.eq(single | Mux(across, last_column, last_row)),
             self.beat.last_beat.eq(last_beat),
+            self.beat.ends_in_lane.eq(is_any(instruction.op, LANE_OPS) | plain_scalar),
             self.beat.illegal.eq(self._illegal(m, instruction, here, misplaced) & ~member.any()),
         ]
         offsets = {Index.ROW: row, Index.COLUMN: column, Index.MATRIX: element}
@@ -198,11 +201,13 @@ class Sequencer(wiring.Component):
                 )
             )
         fetched = Signal(layout)
-        again, misplaced = self._count_laps(m, fetched, here, valid & advance & ~self.jump)
+        again, misplaced = self._count_laps(m, fetched, here, valid & advance)
+        # The RAM's word comes late, so all that does not depend on it is settled first.
+        onward = kept(m, Mux(self.jump, self.target, here + 1)[: len(here)], "onward")
         m.d.comb += [
             fetched.eq(Cat(parts)),
             fetch.eq(self.jump | valid & advance),
-            address.eq(Mux(self.jump, self.target, Mux(again, fetched.target, here + 1))),
+            address.eq(Mux(again, fetched.target, onward)),
         ]
         with m.If(fetch):
             m.d.sync += [here.eq(address), valid.eq(1)]
@@ -225,12 +230,12 @@ class Sequencer(wiring.Component):
             end = Signal(bits_for(machine.program_words), name=f"level_{level}_end")
             laps = Signal(CAP_BITS, init=1, name=f"level_{level}_laps")
             lap = named(m, Mux(here == end, laps, 1), f"level_{level}_lap")
-            more = named(m, Cat(lap < cap for cap in self.caps), f"level_{level}_more")
-            fits = (here >= end) & (here < machine.program_words)
-            if machine.loop_levels > 1:
-                fits &= fetched.level == level
-            fitting.append(named(m, fits, f"level_{level}_fits"))
-            again = fetched.repeat & fitting[-1] & more.bit_select(fetched.loop, 1)
+            fits = named(m, (here >= end) & (here < machine.program_words), f"level_{level}_fits")
+            more = Cat(Mux(here == end, laps < cap, cap[1:].any()) for cap in self.caps)
+            more = kept(m, Mux(fits & ~self.jump, more, 0), f"level_{level}_more")
+            ours = fetched.level == level if machine.loop_levels > 1 else 1
+            fitting.append(fits & ours)
+            again = fetched.repeat & ours & more.bit_select(fetched.loop, 1)
             agains.append(named(m, again, f"level_{level}_again"))
             with m.If(restart):
                 m.d.sync += [end.eq(0), laps.eq(1)]

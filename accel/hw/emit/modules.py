@@ -111,7 +111,7 @@ class _ModuleWriter:
         statements, declared = [*self._logic.assignments(), *outputs, *blocks], self.wires.declared
         body = [
             *self._logic.parameters(statements),
-            *(f"{declared[name].declaration};" for name in sorted(declared.keys() - self.ports)),
+            *map(self.wires.statement, sorted(declared.keys() - self.ports)),
             *statements,
         ]
         return ["(", *listed(self._header()), ");", *indented(body)]

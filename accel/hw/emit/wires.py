@@ -55,6 +55,7 @@ class Wires:
         self, netlist: Any, module: Any, member_name: Callable[[str, Nets], str | None]
     ) -> None:
         self.labels = _labels(netlist, module)
+        self._kept = {netlist.signals[each] for each in module.signal_names if "keep" in each.attrs}
         self.declared: dict[str, Wire] = {}
         self.homes: dict[Any, Wire] = {}
         """The wire that carries each net from its source."""
@@ -86,6 +87,11 @@ class Wires:
         """Return a new wire for ``nets``. It is the output port that has just those, if any."""
         name = self._outputs.pop(nets, None) or self.reserve(self.labels.get(nets, fallback))
         return self._add(Wire(name, nets, kind))
+
+    def statement(self, name: str) -> str:
+        """Return the declaration of a wire that is no port."""
+        wire = self.declared[name]
+        return f"{'(* keep *) ' * (wire.nets in self._kept)}{wire.declaration};"
 
     def spans(self, cell: int) -> list[Nets]:
         """Return the named runs of a cell's bits, the shortest first."""

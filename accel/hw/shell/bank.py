@@ -106,8 +106,8 @@ class RegisterBank(wiring.Component):
             raise ValueError(f"no behaviour is declared for {', '.join(sorted(self._undeclared))}")
         m, request, waiting = self._m, self.request, self.waiting
         m.submodules.addresses = at = self.at
-        whole = pipe(m, request.write & request.strobes.all(), "whole")
-        empty = pipe(m, request.write & ~request.strobes.any(), "empty")
+        whole = pipe(m, request.write & request.strobes.all(), "whole", "sync")
+        empty = pipe(m, request.write & ~request.strobes.any(), "empty", "sync")
         mapped = named(m, at.word.as_value().any() | at.window.as_value().any(), "mapped")
         readable = named(m, mapped & ~Cat(self._unreadable).any() | at.padding, "readable")
         writable = named(m, empty | whole & Cat(self._writable).any(), "writable")

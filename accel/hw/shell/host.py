@@ -94,13 +94,13 @@ class Host(wiring.Component):
         bank.show("identity", registers.IDENTITY)
         bank.show("build", build.signature)
 
-        is_cap = pipe(m, ~word[CAP_BITS:].any(), "is_cap")
+        is_cap = pipe(m, ~word[CAP_BITS:].any(), "is_cap", "sync")
         for loop, name in enumerate(registers.cap_registers(build.machine.loop_names())):
             first = contents.caps[loop] if contents else 0
             m.d.comb += core.caps[loop].eq(bank.setting(name, CAP_BITS, first, idle & is_cap))
 
         bank.show("noise_state", core.noise_state)
-        is_seed = pipe(m, word.any(), "is_seed")
+        is_seed = pipe(m, word.any(), "is_seed", "sync")
         m.d.sync += [
             core.noise_load.eq(bank.accept("noise_state", idle & is_seed)),
             core.abort.eq(bank.accept("abort")),
@@ -185,7 +185,9 @@ class Host(wiring.Component):
         for name, value in zip(numbered_shown(machine), values, strict=True):
             bank.show(name, value)
         # A write to a shown word is answered once it has landed, so that the next read finds it.
-        is_shown = pipe(m, bank.at.window.scalar & (bank.at.row < machine.shown_words), "is_shown")
+        is_shown = pipe(
+            m, bank.at.window.scalar & (bank.at.row < machine.shown_words), "is_shown", "sync"
+        )
         return Mux(is_shown, core.start.ready, _moves(core.access))
 
     def _status(

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+from accel.isa.codes import Function
 from accel.kernels.builder import Builder, Value
 from accel.kernels.ir import View
 from accel.kernels.nn.activations import slope, slope_gain
-from accel.kernels.nn.layers import Gradient, Layer, TreeLayer
+from accel.kernels.nn.layers import Gradient, Layer
 from accel.kernels.nn.network import Network
 
 
@@ -32,7 +33,7 @@ class Backward:
     def __init__(self, network: Network, *, folded: bool = False) -> None:
         self._network, self._k, self._folded = network, network.k, folded
         self._slopes: dict[Layer, View] = {}
-        self._sensitivity: View | None = None
+        self.sensitivity: View | None = None
 
     def slopes(self, layer: Layer) -> View:
         if layer not in self._slopes:
@@ -40,18 +41,26 @@ class Backward:
             self._slopes[layer] = slope(self._network.buffers, name, layer.output, layer.function)
         return self._slopes[layer]
 
-    def prepare_slopes(self) -> None:
-        """Compute the hidden layers' derivatives now, as they need not wait for the gradient."""
-        for layer in self._network.hidden:
-            self.slopes(layer)
+    def prepare(self, *, kept: bool = False) -> "Backward":
+        """Compute now what need not wait for the gradient.
 
-    def prepare_sensitivity(self) -> None:
-        """Likewise a single output's derivative by the sums below it, where the layout allows."""
-        last = self._network.layers[-1]
-        if isinstance(last, TreeLayer) and last.dense.units == 1:
-            slopes = self.slopes(self._network.hidden[-1])
-            result = self._network.buffers.like(f"{last.name}_input_errors", last.weights)
-            self._sensitivity = self._k.map(result, last.weights, slopes).part(0, 1)
+        That is the hidden layers' slopes, and a single output's derivative by the sums below it.
+        Say ``kept`` if on every path the network's last run ended with ``run_output(keep=True)``.
+        """
+        network, k = self._network, self._k
+        last, below = network.single_sum, network.hidden[-1]
+        for layer in network.hidden[:-1] if last else network.hidden:
+            self.slopes(layer)
+        if not last:
+            return self
+        result = network.buffers.like(f"{last.name}_input_errors", last.weights).part(0, 1)
+        if kept and network.keeper:
+            # With t = w h, tanh's w (1 - h²) is w - t h, and the logistic w h (1 - h) is t - t h.
+            start = last.products if below.function == Function.LOGISTIC else last.weights
+            self.sensitivity = k.map(result, last.products, below.output, start, subtract=True)
+        else:
+            self.sensitivity = k.map(result, last.weights, self.slopes(below))
+        return self
 
     def to_first_layer(
         self,
@@ -80,8 +89,8 @@ class Backward:
         return factors
 
     def _through(self, layer: Layer, below: Layer, change: View) -> Factors:
-        if self._sensitivity and layer is self._network.layers[-1]:
-            factors = Factors(self._sensitivity, change)
+        if self.sensitivity and layer is self._network.layers[-1]:
+            factors = Factors(self.sensitivity, change)
         else:
             factors = Factors(layer.backward(change), self.slopes(below))
         gain = slope_gain(below.function)

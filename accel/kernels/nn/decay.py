@@ -74,15 +74,17 @@ class Decay:
         tick = k.setting("decay_tick", lsb)
         with ExitStack() as due:
             for name, (counter, length) in zip(("wait", "lap_wait"), self._counters, strict=False):
-                k.map(counter, tick, 1, counter)
-                waiting = k.setting(f"decay_{name}", 0.0, (length - 1) * lsb, worst_case=(0.0, 0.0))
+                # The count follows its test, which then need not wait for it.
+                due.callback(k.map, counter, tick, 1, counter)
+                waiting = k.setting(f"decay_{name}", 0.0, (length - 2) * lsb, worst_case=(lsb, 0.0))
                 due.enter_context(k.unless_within(counter, waiting))
-                k.map(counter, 0)
+                k.map(counter, tick, subtract=True)
             values = self._values
-            increments = self._setting("increments", "decrement", [-v.decrement for v in values])
             # A multiplier may drop the low bits of a factor near 1, but never those of an addend.
             losses = self._setting("losses", "factor", [1 - v.factor for v in values])
-            k.map(current, increments, 1, k.map(current, current, losses, current, subtract=True))
+            k.map(current, current, losses, current, subtract=True)
+            if any(increments := [-v.decrement for v in values]):
+                k.map(current, self._setting("increments", "decrement", increments), 1, current)
             floors = self._setting("floors", "floor", [min(v.floor, v.start) for v in values])
             k.clamp(current, current, floors, self._first)
 

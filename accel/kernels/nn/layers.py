@@ -132,10 +132,16 @@ class TreeLayer(Layer):
     def parameters(self) -> list[View]:
         return [self.weights, self._biases] if self.biased else [self.weights]
 
-    def forward(self, inputs: View, result: View, plus: Value = 0) -> View:
+    @property
+    def products(self) -> View:
+        """Where a single unit can keep each weight times its input."""
+        return self.buffers.like(f"{self.label}_products", self.inputs)
+
+    def forward(self, inputs: View, result: View, plus: Value = 0, keep: bool = False) -> View:
         if self.biased:
             plus = self.k.map(result, self._biases, 1, plus) if plus else self._biases
-        return self.k.dot(result, self.weights, inputs, plus, function=self.function)
+        kept = self.products if keep else None
+        return self.k.dot(result, self.weights, inputs, plus, function=self.function, keep=kept)
 
     def backward(self, change: View) -> View:
         errors = self.buffers.like(f"{self.name}_input_errors", self.inputs)

@@ -5,7 +5,7 @@ from copy import copy
 from math import sqrt
 from typing import Literal
 
-from accel.isa.codes import Space
+from accel.isa.codes import TABULATED, Space
 from accel.kernels.builder import Builder, Value
 from accel.kernels.errors import KernelError
 from accel.kernels.ir import View
@@ -114,12 +114,29 @@ class Network:
         for layer in self.hidden[1:]:
             layer.forward(layer.inputs, layer.output)
 
-    def run_output(self, result: View | None = None, plus: Value = 0) -> View:
-        """Do the rest of ``forward``. ``plus`` joins the last layer's sums, at no extra latency."""
+    def run_output(self, result: View | None = None, plus: Value = 0, keep: bool = False) -> View:
+        """Do the rest of ``forward``. ``plus`` joins the last layer's sums, at no extra latency.
+
+        ``keep`` leaves what shortens the next ``Backward.prepare``.
+        """
         last = self.layers[-1]
         if plus and self.offset:
             raise KernelError(f"the network {self.name} has an offset, so it can take no other sum")
-        return last.forward(last.inputs, result or last.output, plus or self.offset)
+        result, plus = result or last.output, plus or self.offset
+        if keep and self.keeper:
+            return self.keeper.forward(last.inputs, result, plus, keep=True)
+        return last.forward(last.inputs, result, plus)
+
+    @property
+    def single_sum(self) -> TreeLayer | None:
+        """The last layer, if it is one sum over a vector."""
+        last = self.layers[-1]
+        return last if isinstance(last, TreeLayer) and last.dense.units == 1 else None
+
+    @property
+    def keeper(self) -> TreeLayer | None:
+        """The same, if the slopes below it follow from its products."""
+        return self.single_sum if self.hidden[-1].function in TABULATED else None
 
     def output_slopes(self, outputs: View) -> View:
         """Compute the last activation's derivative at ``outputs``, over ``output_gain``."""
@@ -142,6 +159,7 @@ class Network:
         self.hidden = self.layers[:-1]
         self.first_sums: View | None = None
         """Unless the schedule is conventional: the first layer's sums, with all their bits."""
+        self.schedule = schedule
         if schedule != "conventional":
             self.first_sums = self.buffers.get(f"{name}_first_sums", Space.SUM, self._plan[0].units)
 

@@ -9,7 +9,7 @@ from accel.kernels.ir import View
 from accel.kernels.nn.activations import slope_gain
 from accel.kernels.nn.backward import Backward, Factors
 from accel.kernels.nn.layers import Gradient
-from accel.kernels.nn.network import Network, Schedule
+from accel.kernels.nn.network import Network
 
 
 class _Conventional:
@@ -23,13 +23,29 @@ class _Conventional:
     def begin(self) -> None:
         pass
 
-    def update(self, change: Factors, subtract: bool) -> None:
+    def scaled(self, name: str, steps: View) -> View:
+        """Return a lone hidden layer's steps, from those of the output layer."""
+        factor = slope_gain(self.layer.function) * self.headroom
+        # A hoisted layer scales even by 1, so that an iteration costs the same for any inputs.
+        if factor == 1 and self.network.schedule != "hoisted":
+            return steps
+        return self._times(name, steps, factor, "step_scale")
+
+    def _times(self, name: str, values: View, factor: float, setting: str) -> View:
+        buffers, ours = self.network.buffers, self.network.name
+        result = buffers.like(f"{ours}_{name}", values)
+        return self.k.map(result, values, buffers.setting(f"{ours}_{setting}", factor))
+
+    def update(self, change: Factors, step: View, subtract: bool) -> None:
         layer, weights = self.layer, self.layer.weights
         self.k.map(weights, change.product(self.k), layer.inputs, weights, subtract=subtract)
         layer.forward(layer.inputs, layer.output)
 
     def end(self) -> None:
         pass
+
+    def carry_to(self, twin: Network) -> None:
+        twin.run_hidden()
 
 
 class _Virtual(_Conventional):
@@ -38,7 +54,8 @@ class _Virtual(_Conventional):
     def __init__(self, network: Network, sums: View) -> None:
         super().__init__(network)
         buffers, name, format = network.buffers, network.name, network.k.format
-        self._sums, self._shrunk = sums, network.inputs
+        self._sums, self._spread = sums, network.inputs
+        """The weights change by E times this."""
         self._change = buffers.like(f"{name}_change", sums)
         self._exact_change = buffers.get(f"{name}_exact_change", Space.SUM, sums.length)
         self._norm = buffers.scalars(f"{name}_norm")
@@ -48,26 +65,69 @@ class _Virtual(_Conventional):
         while 2 * network.inputs.columns > self.headroom * limit and self.headroom < most:
             self.headroom *= 2
 
-    def begin(self) -> None:
-        k, buffers, name, inputs = (
-            self.k,
-            self.network.buffers,
-            self.network.name,
-            self.layer.inputs,
-        )
-        k.map(self._exact_change, 0)
-        if self.headroom > 1:
-            self._shrunk = buffers.like(f"{name}_shrunk_inputs", inputs)
-            k.map(self._shrunk, inputs, buffers.setting(f"{name}_shrink", 1 / self.headroom))
-        k.scalar_dot(self._norm, inputs, self._shrunk)
+    def begin(self, gain: float = 1.0) -> None:
+        self._spread = self._inputs_times("shrink", gain / self.headroom)
+        self.k.scalar_dot(self._norm, self.layer.inputs, self._spread)
+        self.k.map(self._exact_change, 0)
 
-    def update(self, change: Factors, subtract: bool) -> None:
-        k, layer, exact = self.k, self.layer, self._exact_change
-        k.map(self._change, change.a, change.b, exact, keep=exact, subtract=subtract)
+    def update(self, change: Factors, step: View, subtract: bool) -> None:
+        k, layer = self.k, self.layer
+        self._add_change(change, subtract)
         k.map(layer.output, self._change, self._norm, self._sums, function=layer.function)
 
     def end(self) -> None:
-        self.k.map(self.layer.weights, self._change, self._shrunk, self.layer.weights)
+        self.k.map(self.layer.weights, self._change, self._spread, self.layer.weights)
+
+    def carry_to(self, twin: Network) -> None:
+        if self.network.schedule != "hoisted" or not twin.first_sums:
+            return super().carry_to(twin)
+        overlap = self._norm
+        if twin is not self.network:
+            overlap = twin.buffers.scalars(f"{twin.name}_overlap")
+            self.k.scalar_dot(overlap, twin.inputs, self._spread)
+        first, sums = twin.layers[0], twin.first_sums
+        self.k.map(first.output, self._change, overlap, sums, keep=sums, function=first.function)
+        twin.run_middle()
+
+    def _add_change(self, change: Factors, subtract: bool) -> None:
+        exact = self._exact_change
+        self.k.map(self._change, change.a, change.b, exact, keep=exact, subtract=subtract)
+
+    def _inputs_times(self, name: str, factor: float) -> View:
+        inputs = self.layer.inputs
+        return inputs if factor == 1 else self._times(f"inputs_by_{name}", inputs, factor, name)
+
+
+class _Direct(_Virtual):
+    """With one output a change is a vector times a scalar, so Λ can go into that scalar.
+
+    The sums then move by one operation, and E is added up while the activation unit works.
+    """
+
+    def begin(self, gain: float = 1.0) -> None:
+        super().begin(slope_gain(self.layer.function))
+
+    def scaled(self, name: str, steps: View) -> View:
+        result = self.network.buffers.like(f"{self.network.name}_{name}", steps)
+        if self.headroom > 1:
+            steps = self._times(name, steps, self.headroom, "step_scale")
+        return self.k.map(result, steps, self._norm)
+
+    def update(self, change: Factors, step: View, subtract: bool) -> None:
+        layer, sums = self.layer, self._sums
+        options = {"keep": sums, "subtract": subtract, "function": layer.function}
+        self.k.map(layer.output, change.a, change.b, sums, **options)
+        self._add_change(Factors(change.a, step), subtract)
+
+    def end(self) -> None:
+        if self.headroom > 1:
+            # E is of the output layer's steps, which lack the headroom.
+            self._spread = self._inputs_times("slope_gain", slope_gain(self.layer.function))
+        super().end()
+
+    def carry_to(self, twin: Network) -> None:
+        if twin is not self.network:
+            super().carry_to(twin)
 
 
 class Descent:
@@ -80,81 +140,79 @@ class Descent:
     def __init__(self, network: Network, *, subtract: bool = False) -> None:
         _need_hidden_layer(network)
         self._network, self._subtract, sums = network, subtract, network.first_sums
-        self._first = _Virtual(network, sums) if sums else _Conventional(network)
         # A lone hidden layer's constant factors can go into a scalar, which saves work on vectors.
         self._folded = len(network.hidden) == 1
-        factor = slope_gain(network.hidden[0].function) * self._first.headroom
-        self.step_scale = factor if self._folded else 1.0
-        """The hidden layers need a step this many times the output layer's."""
-        # A virtual layer scales even by 1, so that an iteration costs the same for any inputs.
-        self.scales_steps = self._folded and (sums is not None or factor != 1)
-        """Whether ``update`` takes the hidden layers' step apart from the output layer's."""
+        direct = self._folded and network.single_sum and network.schedule == "hoisted"
+        virtual = _Direct if direct else _Virtual
+        self._first = virtual(network, sums) if sums else _Conventional(network)
 
     def begin(self) -> None:
         self._first.begin()
 
-    def backward(self) -> Backward:
-        """Return the pass for one ``update``, so that parts of it can be done early."""
-        return Backward(self._network, folded=self._folded)
+    def for_hidden(self, steps: View, name: str = "hidden_steps") -> View:
+        """Return the hidden layers' steps for these of the output layer, or a rate for a rate."""
+        return self._first.scaled(name, steps) if self._folded else steps
+
+    def backward(self, *, kept: bool = False) -> Backward:
+        """Return the pass for one ``update``, with all done that need not wait for its step."""
+        return Backward(self._network, folded=self._folded).prepare(kept=kept)
 
     def update(
         self, step: View, hidden_step: View | None = None, backward: Backward | None = None
     ) -> None:
         """Move the weights, and bring the hidden layers up to date.
 
-        ``step`` is the rate times a gradient at the last layer's sums. A caller that has
-        ``step × step_scale`` at hand saves a product by giving it as ``hidden_step``.
+        ``step`` is the rate times a gradient at the last layer's sums. A caller that can make
+        ``hidden_step`` beside it, from ``for_hidden`` of the rate, saves the wait for a product.
         """
-        network, backward = self._network, backward or self.backward()
-        if not self.scales_steps:
-            hidden_step = None
-        elif hidden_step is None:
-            hidden_step = network.buffers.like(f"{network.name}_hidden_steps", step)
-            self._scale(hidden_step, step, "step_scale", self.step_scale)
-        change = backward.to_first_layer(step, self._move, passed_down=hidden_step, factored=True)
+        network, k, backward = self._network, self._network.k, backward or self.backward()
+        passed_down = (hidden_step or self.for_hidden(step)) if self._folded else None
+        change = backward.to_first_layer(step, self._move, passed_down=passed_down, factored=True)
         if not self._folded and self._first.headroom > 1:
-            self._scale(change.a, change.a, "headroom", self._first.headroom)
-        self._first.update(change, self._subtract)
+            headroom = network.buffers.setting(f"{network.name}_headroom", self._first.headroom)
+            k.map(change.a, change.a, headroom)
+        self._first.update(change, step, self._subtract)
         network.run_middle()
 
     def end(self) -> None:
         """Leave the weights up to date."""
         self._first.end()
 
+    def carry_to(self, twin: Network) -> None:
+        """After ``end``, bring up to date the hidden layers of one that ran before ``begin``.
+
+        ``twin`` shares the weights, and may be the network itself.
+        """
+        if twin is not self._network or twin.schedule == "hoisted":
+            self._first.carry_to(twin)
+
     def _move(self, gradient: Gradient) -> None:
         weights, a, b = gradient
         self._network.k.map(weights, a, b, weights, subtract=self._subtract)
-
-    def _scale(self, result: View, values: View, name: str, factor: float) -> None:
-        network = self._network
-        network.k.map(result, values, network.buffers.setting(f"{network.name}_{name}", factor))
 
 
 class Held:
     """A network with one output, for a loop in which only its last ``count`` inputs change.
 
-    Making one computes, before the loop, what the other inputs and the weights decide.
+    Make it before the loop, when the network's hidden layers are up to date. A ``scale`` goes into
+    a copy of those inputs' weights, and so into each ``gradient`` at no cost in the loop.
     """
 
-    def __init__(self, network: Network, count: int, schedule: Schedule) -> None:
+    def __init__(self, network: Network, count: int, scale: View | None = None) -> None:
         _need_hidden_layer(network)
         if network.layers[-1].dense.units != 1:
             raise KernelError(f"a held network has one output, unlike {network.name}")
-        k, buffers, name, first = network.k, network.buffers, network.name, network.layers[0]
-        fixed = network.inputs.columns - count
+        fixed, first = network.inputs.columns - count, network.layers[0]
         self._network, self._weights = network, first.weights.part(fixed, count)
         self._varying = network.inputs.part(fixed, count)
-        self._paths = self._fixed_sums = None
-        if len(network.hidden) == 1:
-            # The two layers' product along each input is constant too. It needs a copy, as an
-            # operation reads one weight at a time.
-            last = network.layers[-1].weights
-            last = k.map(buffers.like(f"{name}_output_copy", last), last)
-            self._paths = k.map(buffers.like(f"{name}_paths", self._weights), self._weights, last)
-        if schedule == "hoisted" and fixed:
-            sums = buffers.get(f"{name}_fixed_sums", Space.SUM, first.weights.length)
-            self._fixed_sums = k.matvec(
-                sums, first.weights.part(0, fixed), network.inputs.part(0, fixed)
+        self._fixed_sums, self._scaled = None, self._weights
+        if scale:
+            shape = Space.WEIGHT, first.weights.length, count
+            self._scaled = network.buffers.get(f"{network.name}_scaled_weights", *shape)
+            network.k.map(self._scaled, self._weights, scale)
+        if network.schedule == "hoisted" and (sums := network.first_sums):
+            self._fixed_sums = network.k.matvec(
+                sums, self._weights, self._varying, sums, subtract=True
             )
 
     @staticmethod
@@ -177,14 +235,15 @@ class Held:
             first.forward(first.inputs, first.output)
         network.run_middle()
 
-    def gradient(self, result: View) -> View:
+    def gradient(self, result: View, *, kept: bool = False) -> View:
         """Compute the derivative of the last layer's sum by each changing input, over ``gain``."""
-        network, k = self._network, self._network.k
-        backward = Backward(network)
-        if self._paths:
-            return k.dot(result, self._paths, backward.slopes(network.hidden[0]))
-        one = network.buffers.setting(f"{network.name}_one", 1.0)
-        return k.dot(result, self._weights, backward.to_first_layer(one).a)
+        network, backward = self._network, Backward(self._network)
+        if len(network.hidden) == 1:
+            errors = backward.prepare(kept=kept).sensitivity
+        else:
+            errors = backward.to_first_layer(network.buffers.setting(f"{network.name}_one", 1.0)).a
+        assert errors
+        return network.k.dot(result, self._scaled, errors)
 
 
 def _need_hidden_layer(network: Network) -> None:
