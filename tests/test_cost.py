@@ -100,7 +100,7 @@ def test_padding_is_apart_from_useful_work():
     assert exact.counts["mac"] == ragged.counts["mac"]
     # 20 units fill three rows of 8 lanes but for 4.
     lap = ragged.iterations["critic"]
-    assert lap.padding_slots == 4 * 6
+    assert lap.padding_slots == 4 * 5
 
 
 def leaves(values, path=()):
@@ -178,7 +178,8 @@ def test_a_real_run_costs_less_than_the_worst_case_when_loops_end_early():
 
 
 def test_the_rtls_counters_give_the_models_energy():
-    design = shape("small", learning__critic_iterations=4, learning__actor_iterations=3)
+    caps = {"learning__critic_iterations": 4, "learning__actor_iterations": 3}
+    design = shape("small", hardware__lean=False, **caps)
     model, verification = accel.cost(design).worst.model, accel.verify(design, steps=3)
     assert model.energy(verification.measured) == model.energy(verification.predicted)
     assert min(model.energy(verification.measured).parts_pj.values()) > 0

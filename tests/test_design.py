@@ -30,7 +30,9 @@ def test_a_built_in_plant_brings_its_presets_settings(tmp_path):
     assert (
         design.model_dump()
         == with_settings(
-            load_design("dc-motor"), {"name": "mine", "learning.actor_iterations": 7}
+            load_design("dc-motor"),
+            # A file keeps its own arithmetic.
+            {"name": "mine", "learning.actor_iterations": 7, "hardware.operand_bits": None},
         ).model_dump()
     )
 

@@ -73,7 +73,7 @@ def _lives(kernel: Kernel) -> dict[Buffer, range]:
 def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str, int]) -> Machine:
     """Return a machine that runs ``kernel``, and ``largest`` too where a size is not ``given``."""
     needs, lean = _needs(kernel, lanes), bool(given.get("lean"))
-    sizes = dict(needs) if largest is kernel else _needs(largest, lanes)
+    sizes: dict[str, Any] = dict(needs) if largest is kernel else _needs(largest, lanes)
     for key, needed in needs.items():
         chosen = given.get(key)
         if chosen is not None and chosen < needed:
@@ -102,10 +102,9 @@ def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str
         most_members=1 << (max(members, default=1) - 1).bit_length(),
         draws_uniform=any(each.op == Op.UNIFORM for each in operations),
         lean=lean,
-        **(_unused_reads(operations) if lean else {}),
         shown_flags=len(kernel.shown(Shown.FLAG)),
         shown_counts=len(kernel.shown(Shown.COUNT)),
-        **sizes,
+        **sizes | (_unused_reads(operations) if lean else {}),
     )
     bits = max(_count_bits(each, lanes) for each in (operations if lean else kernel.operations))
     return replace(machine, least_count_bits=bits) if bits > machine.count_bits else machine

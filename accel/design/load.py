@@ -59,6 +59,8 @@ def _inherited(design: ControlDesign, values: dict[str, Any]) -> dict[str, Any]:
     if plant.name in preset_names():
         # The general defaults would give this plant the wrong sizes, and learn it badly.
         preset = read_toml(PRESETS / f"{plant.name}.toml")
+        # A file keeps the arithmetic that it states, whatever the preset's is.
+        preset.pop("hardware", None)
         for section, keys in controller_of(design).from_preset(preset).items():
             values[section] = keys | values.get(section, {})
     return values

@@ -114,7 +114,7 @@ def on_one_machine(workloads: list[Workload]) -> list[Workload]:
         if field.type is int
     }
     actions = max(machine.actions for machine in machines)
-    functions = {
+    functions: dict[str, Any] = {
         key: tuple(sorted({each for machine in machines for each in getattr(machine, key)}))
         for key in ("lane_functions", "scalar_functions")
     }

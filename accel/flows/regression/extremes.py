@@ -121,36 +121,37 @@ def _saturates(bus: Any, host: Target, path: str, direction: str, terms: int) ->
 
 
 def rounding(bus: Any, host: Target) -> bool:
-    """Ties go to the even word, and one bit beside a tie decides it, in lanes and scalar unit."""
+    """Ties go to the even word, and one bit beside a tie decides it, in lanes and in the tree."""
+    return all(_rounds(bus, host, sign, beside) for sign in (1, -1) for beside in (-1, 0, 1))
+
+
+def _rounds(bus: Any, host: Target, sign: int, beside: int) -> bool:
     k = Sketch(host)
     half, operand_limit = 1 << (k.format.frac_bits - 1), 1 << (k.format.operand_bits - 1)
     # A multiplier may be narrower than a word, and both factors must reach it whole.
     factor = min(half, operand_limit // 2)
-    counts = [count * half // factor for count in (-3, -1, 1, 3)]
+    counts = np.array([count * half // factor for count in (-3, -1, 1, 3)])
     if max(counts) >= operand_limit:
         return False
-    factors = k.new(Space.SCALAR, 1, 3)
-    words = {factors.buffer: np.array([[factor - 1, factor, factor + 1]])}
-    vector, scalars = k.new(Space.VECTOR, len(counts)), k.new(Space.SCALAR, 1, len(counts))
-    words |= {vector.buffer: np.array([counts]).T, scalars.buffer: np.array([counts])}
-    expected = {}
-    for sign in (1, -1):
-        exact = np.rint(sign * words[vector.buffer] * words[factors.buffer] / (2 * half))
-        result = k.map(k.new(Space.VECTOR, len(counts), 3), vector, factors, subtract=sign < 0)
-        expected[result.buffer.name] = exact
-        for at in range(3):
-            result = k.new(Space.SCALAR, 1, len(counts))
-            k.map(result, scalars, factors.part(at, 1), subtract=sign < 0)
-            expected[result.buffer.name] = exact[:, at]
-    k.clamp(k.ports["action"], *[factors.part(0, 1)] * 3, emit=True)
+    column, row = k.new(Space.WEIGHT, len(counts)), k.new(Space.WEIGHT, 1, len(counts))
+    scalar, vector = k.new(Space.SCALAR, 1), k.new(Space.VECTOR, 1)
+    results = [
+        k.map(k.new(Space.WEIGHT, len(counts)), column, scalar, subtract=sign < 0),
+        k.dot(k.new(Space.SCALAR, 1, len(counts)), row, vector, subtract=sign < 0),
+    ]
+    k.clamp(k.ports["action"], scalar, scalar, scalar, emit=True)
 
-    target = k.target(lambda each: words.get(each, np.zeros((each.length, each.columns), int)))
-    if not target:
+    def words_of(buffer: Buffer) -> Words:
+        words = counts if buffer in (column.buffer, row.buffer) else factor + beside
+        return np.resize(words, (buffer.length, buffer.columns))
+
+    if not (target := k.target(words_of)):
         return False
     bus.reset()
     board = Scoreboard(target, bus)
     board.step(Sample(np.zeros(2), 0.0, 0))
-    for name, exact in expected.items():
-        assert (board.driver.read_buffer(name) == exact).all()
+    exact = np.rint(sign * counts * (factor + beside) / (2 * half))
+    for result in results:
+        assert (board.driver.read_buffer(result.buffer.name).ravel() == exact).all()
     board.check_memory()
     return True

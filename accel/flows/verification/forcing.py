@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from accel.flows.verification.scoreboard import Scoreboard
-from accel.isa.codes import Flag, Space
+from accel.isa.codes import Condition, Flag, Space
 from accel.isa.format import Words
 from accel.isa.sample import Sample, random_samples
 from accel.kernels.ir import Kernel, Path, Role
@@ -60,14 +60,19 @@ def forced_samples(board: Scoreboard, reached: Reached) -> Iterator[Sample]:
     """Load ``board``, and yield the sample to step it with, while that adds to ``reached``.
 
     Each step starts from the buffers and the noise state that ``board`` had at first. There is
-    none if every weight matrix has changed already.
+    none if every weight matrix has changed already, and no work was skipped for a cap of 1.
     """
-    if len(reached.weights) == len(board.model.kernel.stored(Role.WEIGHT)):
+    kernel = board.model.kernel
+    skipped = any(
+        each.condition == Condition.FEW_LAPS and at + 1 not in reached.operations
+        for at, each in enumerate(kernel.operations)
+    )
+    if not skipped and len(reached.weights) == len(kernel.stored(Role.WEIGHT)):
         return
     board.shorten_steps()
     board.freeze(False)
     before, noise_state = board.model.snapshot(), board.model.noise_state
-    tried = list(_outcomes(board.now().model(), _trials(board.model.kernel)))
+    tried = list(_outcomes(board.now().model(), _trials(kernel)))
     for _ in range(_MOST_STEPS):
         trial, outcome = max(tried, key=lambda each: reached.news_in(each[1]))
         if not reached.news_in(outcome):

@@ -95,7 +95,8 @@ class Scoreboard:
         self.frozen = frozen
 
     def shorten_steps(self) -> None:
-        caps = [min(cap, _SHORT_CAP) for cap in self.shipment.image["caps"]]
+        """A cap of 1 rises, as some work is done only for a next lap."""
+        caps = [cap and _SHORT_CAP for cap in self.shipment.image["caps"]]
         self.driver.set_caps(*caps)
         self.assume(self.now().changed(caps=caps))
 

@@ -235,7 +235,9 @@ class Sequencer(wiring.Component):
             more = kept(m, Mux(fits & ~self.jump, more, 0), f"level_{level}_more")
             ours = fetched.level == level if machine.loop_levels > 1 else 1
             fitting.append(fits & ours)
-            again = fetched.repeat & ours & more.bit_select(fetched.loop, 1)
+            # Not an index, which a simulator would make unknown where no word was loaded.
+            chosen = Cat(fetched.loop == at for at in range(machine.loops))
+            again = fetched.repeat & ours & (more & chosen).any()
             agains.append(named(m, again, f"level_{level}_again"))
             with m.If(restart):
                 m.d.sync += [end.eq(0), laps.eq(1)]
