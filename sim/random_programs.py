@@ -186,7 +186,10 @@ class _Writer:
                 ((k.when, k.unless), [pick(list(Flag))]),
                 ((k.when, k.unless), [pick(list(Flag))]),
                 ((k.when_within, k.unless_within), self.bounds()),
-                ((k.when_capped_at_zero, k.unless_capped_at_zero, k.unless_capped_at_one), [pick(self.loops)]),
+                (
+                    (k.when_capped_at_zero, k.unless_capped_at_zero, k.unless_capped_at_one),
+                    [pick(self.loops)],
+                ),
             ]
         )
         return pick(senses)(*arguments)

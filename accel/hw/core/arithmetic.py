@@ -28,11 +28,10 @@ def as_sum(format: Format, word: Value) -> Value:
 
 def add_pairs(m: Module, terms: Sequence[Value], name: str) -> list[Value]:
     """Return one level of an adder tree."""
-    # Yosys would merge all levels into full adders, at twice the LUTs of carry chains. They are
-    # faster, which the last two levels need, as the accumulator follows in the same cycle.
-    net = kept if len(terms) > 4 else named
+    # Yosys would merge the levels into full adders, at twice the LUTs of carry chains.
     sums = [
-        net(m, terms[at] + terms[at + 1], f"{name}_{at // 2}") for at in range(0, len(terms) - 1, 2)
+        kept(m, terms[at] + terms[at + 1], f"{name}_{at // 2}")
+        for at in range(0, len(terms) - 1, 2)
     ]
     return [*sums, *terms[2 * len(sums) :]]
 
@@ -56,8 +55,9 @@ class Accumulator(wiring.Component):
         The same with all its fraction bits, as a later ``start``.
     """
 
-    def __init__(self, format: Format, term_bits: int, sum_bits: int) -> None:
-        self._format, self._sum_bits = format, sum_bits
+    def __init__(self, format: Format, term_bits: int, sum_bits: int, late: bool = False) -> None:
+        """With ``late`` it adds in the cycle in which it rounds, for terms that come too late."""
+        self._format, self._sum_bits, self._late = format, sum_bits, late
         unrounded = signed(format.word_bits + format.frac_bits)
         super().__init__(
             {
@@ -75,11 +75,15 @@ class Accumulator(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         format, point = self._format, self._format.frac_bits
-        added = Signal(signed(self._sum_bits), reset_less=True)
+        added = Signal(signed(self._sum_bits))
         # c - t is ~(~c + t), which keeps the inverters off the multiplier's path.
-        before = named(m, Mux(self.first, inverted_if(self.subtract, self.start), added), "so_far")
-        with m.If(self.advance):
-            m.d.sync += added.eq(before + self.term)
+        so_far = named(m, Mux(self.first, inverted_if(self.subtract, self.start), added), "so_far")
+        if self._late:
+            parts = {"held_sum": so_far, "held_term": self.term}
+            held_sum, held_term = (delay(m, each, key, self.advance) for key, each in parts.items())
+            m.d.comb += added.eq(held_sum + held_term)
+        else:
+            m.d.comb += added.eq(delay(m, (so_far + self.term)[: len(added)], "sum", self.advance))
         subtracts = delay(m, self.subtract, "subtracts", self.advance)
         total = named(m, inverted_if(subtracts, added), "total")
 

@@ -118,7 +118,7 @@ class ScalarUnit(wiring.Component):
                 terms = add_pairs(m, terms, f"tree_{stage}_{level}")
 
         m.submodules.accumulator = accumulator = Accumulator(
-            format, len(terms[0]), machine.accumulator_bits
+            format, len(terms[0]), machine.accumulator_bits, late=True
         )
         last = self.finished
         with m.If(beat.valid):
