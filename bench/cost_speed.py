@@ -5,7 +5,6 @@ Ours is a whole learning step; zigzag's is one forward pass of the 5-6-1 critic.
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import time
@@ -15,30 +14,31 @@ from pathlib import Path
 import accel
 from accel.design import with_settings
 
+# No two points of a sweep are alike. In the first, neighbours share a kernel or a schedule.
+SWEEPS = {
+    "12 word lengths × 8 lane counts": [
+        {"hardware.word_bits": bits, "hardware.frac_bits": bits - 5, "hardware.lanes": lanes}
+        for bits, lanes in product(range(16, 28), (1, 2, 3, 4, 6, 8, 12, 16))
+    ],
+    "36 sizes of critic": [{"network.critic_hidden": units} for units in range(25, 61)],
+}
 
-def seconds_per_point(name):
-    """Every point has another word length or lane count, so no result can be reused."""
-    design, times = accel.load_design(name), []
-    for word_bits, lanes in product(range(16, 28), (2, 4, 8)):
-        began = time.process_time()
-        point = with_settings(
-            design,
-            {
-                "hardware.word_bits": word_bits,
-                "hardware.frac_bits": word_bits - 5,
-                "hardware.lanes": lanes,
-            },
-        )
-        step = accel.cost(point, compare=False).worst
+
+def seconds_per_point(points):
+    """The mean, so that the points which build what others reuse count in full."""
+    design = accel.load_design("cartpole")
+    accel.cost(with_settings(design, {"network.actor_hidden": 3}), compare=False)
+    began = time.process_time()
+    for keys in points:
+        step = accel.cost(with_settings(design, keys), compare=False).worst
         assert step.cycles > 0 and step.energy_pj > 0
-        times.append(time.process_time() - began)
-    return statistics.median(times[1:])
+    return (time.process_time() - began) / len(points)
 
 
 def main():
-    ours = {name: seconds_per_point(name) for name in ("designs/small.toml", "cartpole")}
+    ours = {name: seconds_per_point(points) for name, points in SWEEPS.items()}
     compilers = {"numba", "amaranth"} & sys.modules.keys()
-    print(f"Compilers imported, over 12 word lengths: {', '.join(compilers) or 'none'}")
+    print(f"Compilers imported: {', '.join(compilers) or 'none'}")
     script = Path(__file__).with_name("zigzag_points.py")
     run = subprocess.run([sys.argv[1], "-P", script], stdout=subprocess.PIPE, check=True)
     zigzag = json.loads(run.stdout.splitlines()[-1])

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from accel.algorithms.adhdp.settings import SCHEDULES
 from accel.compiler import compile_kernel, size_machine
 from accel.design import load_design
-from accel.flows.programs import compile_design, compile_variants
+from accel.flows.programs import compile_design, compile_to_cost
 from accel.isa.codes import Condition, Flag, Index, Op, Space, ends_in_lane
 from accel.isa.datapath import BRANCH_CYCLES
 from accel.isa.format import Format
@@ -182,7 +183,7 @@ def test_the_worst_case_model_takes_the_longest_path(design):
 @quick
 @given(designs)
 def test_one_machine_holds_every_schedule(design):
-    for program in compile_variants(design).values():
+    for program in compile_to_cost(design, SCHEDULES).values():
         machine = program.machine
         assert machine == compile_design(design).machine
         assert len(program.instructions) <= machine.program_words
@@ -203,7 +204,7 @@ def test_the_default_design_meets_its_cycle_budget():
 
 @pytest.mark.parametrize("name", ["large", "huge"])
 def test_conventional_keeps_the_multipliers_busy(name):
-    counts = worst(compile_variants(shape(name))["conventional"])
+    counts = worst(compile_to_cost(shape(name), SCHEDULES)["conventional"])
     assert counts["mac"] + counts["mul"] >= 0.8 * 8 * counts["cycles"]
 
 
@@ -211,7 +212,7 @@ def test_conventional_keeps_the_multipliers_busy(name):
 @pytest.mark.parametrize("form", ["classic", "semi-gradient"])
 def test_virtual_updates_cost_nothing_when_loops_are_skipped(name, form):
     keys = {"learning__objective": "target", "learning__critic_threshold": 1e-4}
-    programs = compile_variants(shape(name, learning__form=form, **keys))
+    programs = compile_to_cost(shape(name, learning__form=form, **keys), SCHEDULES)
     cycles = [each.counts(each.path(0, (0, 0)))["cycles"] for each in programs.values()]
     assert max(cycles) <= 1.02 * cycles[0]
 

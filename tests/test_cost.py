@@ -17,6 +17,7 @@ from accel.flows.costing import EnergyModel, EnergyTable, load_table
 from accel.flows.costing.formulas import iteration_formulas
 from accel.flows.costing.structure import instruction_bits
 from accel.flows.costing.table import TABLES, scale
+from accel.flows.programs import compile_design
 from accel.isa.instruction import instruction_layout
 from accel.kernels.ir import Role
 from accel.support.sheet import shown
@@ -127,6 +128,25 @@ def test_every_coefficient_moves_the_result(path):
         after.energy(step.counts),
         after.static_mw,
     )
+
+
+@settings(quick, max_examples=8)
+@given(designs, st.integers(1, 20), st.integers(0, 3), st.booleans())
+def test_a_cost_that_reuses_a_neighbours_work_is_that_of_a_fresh_compile(design, lanes, cap, lean):
+    neighbours = [
+        {},
+        {"hardware.lanes": lanes},
+        {"hardware.lanes": lanes, "hardware.lean": lean, "hardware.weight_rows": 4096},
+        {"hardware.word_bits": 25, "hardware.frac_bits": 19, "learning.actor_iterations": cap},
+    ]
+    for keys in neighbours:
+        point = with_settings(design, keys)
+        reused, fresh = accel.cost(point, compare=False).worst.program, compile_design(point)
+        assert (reused.machine, reused.instructions) == (fresh.machine, fresh.instructions)
+        assert (reused.kernel.format, reused.kernel.caps) == (
+            fresh.kernel.format,
+            fresh.kernel.caps,
+        )
 
 
 def test_energy_scales_with_width_and_size():

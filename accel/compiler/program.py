@@ -1,5 +1,6 @@
 """A compiled design: its instructions, where its values are, and what any path through it costs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
@@ -205,7 +206,11 @@ class Program:
         return per_visit, per_taken
 
 
-def compile_kernel(kernel: Kernel, machine: Machine) -> Program:
+def compile_kernel(
+    kernel: Kernel,
+    machine: Machine,
+    schedule: Callable[[Kernel, Machine], tuple[list[int], list[int]]] = schedule,
+) -> Program:
     """Compile ``kernel`` for a machine that is large enough to hold it."""
     assert loop_levels(kernel) <= machine.loop_levels, "the machine was sized for another kernel"
     order, waits = schedule(kernel, machine)

@@ -1,6 +1,7 @@
 """Compiling a design's kernels for the machine that it builds."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from accel.compiler import Program, compile_kernel, size_machine
 from accel.design import Design, algorithm_of
 from accel.design.loop import Loop
 from accel.design.scaling import Fit
+from accel.flows.reuse import reused_kernel, reused_schedule
 from accel.isa.codes import Op
 from accel.isa.machine import Machine
 from accel.kernels import Kernel, checked, faithful
@@ -25,11 +27,12 @@ def compile_design(design: Design, loop: Loop | None = None) -> Program:
     return compile_kernel(kernels[algorithm.variant], _machine(design, kernels))
 
 
-def compile_variants(design: Design) -> dict[str, Program]:
-    """Compile each variant of ``design``'s algorithm, to compare them on the one machine."""
-    kernels = _kernels(design, algorithm_of(design).variants)
+def compile_to_cost(design: Design, variants: Collection[str]) -> dict[str, Program]:
+    """Compile ``variants`` for the one machine, with what earlier designs share with them."""
+    algorithm = algorithm_of(design)
+    kernels = _kernels(design, {*variants, algorithm.variant, algorithm.largest}, reuse=True)
     machine = _machine(design, kernels)
-    return {name: compile_kernel(kernel, machine) for name, kernel in kernels.items()}
+    return {name: compile_kernel(kernels[name], machine, reused_schedule) for name in variants}
 
 
 def loop_of(fit: Fit) -> Loop | None:
@@ -51,13 +54,17 @@ def whole_path(program: Program, path: Path, steps: int) -> Path:
 
 
 def _kernels(
-    design: Design, variants: Iterable[str], loop: Loop | None = None
+    design: Design, variants: Iterable[str], loop: Loop | None = None, *, reuse: bool = False
 ) -> dict[str, Kernel]:
     algorithm, kernels = algorithm_of(design), {}
     if design.interface.converters and loop is None:
         loop = loop_of(algorithm.fit())
+
+    def build(name: str) -> Kernel:
+        return faithful(checked(algorithm_of(algorithm.as_variant(name)).whole_kernel()))
+
     for name in variants:
-        kernel = faithful(checked(algorithm_of(algorithm.as_variant(name)).whole_kernel()))
+        kernel = reused_kernel(design, name, partial(build, name)) if reuse else build(name)
         kernels[name] = with_converters(kernel, loop) if loop else kernel
     return kernels
 

@@ -10,7 +10,7 @@ from accel.flows.costing.energy import EnergyModel
 from accel.flows.costing.formulas import iteration_formulas
 from accel.flows.costing.step import StepCost
 from accel.flows.costing.table import EnergyTable, load_table
-from accel.flows.programs import compile_design, compile_variants, whole_path
+from accel.flows.programs import compile_to_cost, whole_path
 from accel.flows.synthesis.chips import find_chip
 from accel.flows.synthesis.room import memory_shortage
 from accel.kernels.symbols import Size, named_sizes
@@ -44,7 +44,7 @@ class Cost:
         design = algorithm_of(self.design).as_shipped()
         if design is self.design:
             return self.worst
-        program = compile_design(design)
+        program = compile_to_cost(design, [self.variant])[self.variant]
         return StepCost(
             design, program, EnergyModel(self.table, program.machine), program.worst_path
         )
@@ -163,7 +163,7 @@ def cost(
     design, own = algorithm.design, algorithm.variant
     check_seed(seed)
     table = load_table(design.energy.table, design.folder)
-    programs = compile_variants(design) if compare else {own: compile_design(design)}
+    programs = compile_to_cost(design, algorithm.variants if compare else [own])
     model = EnergyModel(table, programs[own].machine)
     steps = {
         name: StepCost(design, each, model, each.worst_path) for name, each in programs.items()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from accel.design import Design
+from accel.design import Design, algorithm_of
 from accel.flows.costing import cost
 from accel.flows.synthesis.chips import Resources, find_chip, shortages
 from accel.flows.synthesis.estimate import estimate_machine
@@ -25,6 +25,7 @@ class Point:
     settings: dict[str, Any]
     design: Design = field(repr=False)
     format: str
+    operand_bits: int
     mac: int
     mul: int
     add: int
@@ -43,9 +44,9 @@ class Point:
     @classmethod
     def of(cls, index: int, settings: dict[str, Any], design: Design) -> "Point":
         """Cost ``design``, which is not trained yet."""
-        costed, chip = cost(design, compare=False), find_chip(design.budget.target)
-        step, missed = costed.shipped, costed.missed
-        design = costed.design
+        design, chip = algorithm_of(design).sized(), find_chip(design.budget.target)
+        costed = cost(algorithm_of(design).as_shipped(), compare=False)
+        step, missed = costed.worst, costed.missed
         resources = estimate_machine(design, step.program, chip)
         if lacking := shortages(chip, resources):
             missed["target"] = f"by the estimate it {lacking[0]}"
@@ -54,7 +55,8 @@ class Point:
             index=index,
             settings=settings,
             design=design,
-            format=step.program.machine.format.label,
+            format=str(step.program.machine.format),
+            operand_bits=step.program.machine.format.operand_bits,
             **counts,
             time_us=step.time_us,
             resources=resources,
@@ -103,7 +105,7 @@ class Point:
 
     def as_dict(self) -> dict[str, Any]:
         figures = ["index", "settings", "format", "score", "score_range", "untrained_score"]
-        figures += ["learnt", *_COUNTS]
+        figures += ["operand_bits", "learnt", *_COUNTS]
         figures += ["baseline_score", "verdict", "time_us", "energy_pj", "power_mw", "missed"]
         return (
             {key: getattr(self, key) for key in figures}
