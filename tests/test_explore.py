@@ -221,13 +221,10 @@ def test_a_point_must_still_learn(by_lanes):
     assert default_min_score([scored(points[0], -10, untrained=-1e9)]) == -11
 
 
-def test_smallest_counts_dsps_and_block_rams_too():
-    vary = ["hardware.lanes=1", "hardware.word_bits=18,24"]
-    result = accel.explore(
-        accel.load_design("designs/small.toml", ["budget.target=ecp5-25k"]), vary, finalists=0
-    )
-    short, long = result.points
-    assert long.resources.luts < short.resources.luts and result.best == short
+def test_smallest_counts_dsps_and_block_rams_too(by_lanes):
+    needs = [Resources(4000, 0, 10, 4), Resources(4000, 0, 2, 20), Resources(4400, 0, 2, 4)]
+    points = [replace(by_lanes[1], index=at, resources=each) for at, each in enumerate(needs)]
+    assert choose(points, 0).best.index == 2
 
 
 def test_the_smallest_that_meets_the_period_is_written(tools, by_lanes, tmp_path):

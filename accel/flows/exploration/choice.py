@@ -108,7 +108,7 @@ def choose(points: Sequence[Point], finalists: int) -> Choice:
 
 
 def _size(point: Point) -> tuple[float, ...]:
-    # LUTs alone would mislead: a longer word can need fewer, by moving a table into block RAM.
+    # LUTs alone would mislead: a design can need fewer by moving a memory into block RAM.
     taken = _shares(point)
     size = taken["luts"] + taken["dsps"] + taken["brams"]
     return size, -(point.score or 0.0), point.energy_pj
