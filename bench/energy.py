@@ -10,8 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import accel
+from accel.flows.bundle.target import Target
+from accel.flows.calibration.fit import by_part
 from accel.flows.calibration.library import Library
+from accel.flows.calibration.mapping import map_to_cells
+from accel.flows.calibration.measure import measure
 from accel.flows.calibration.run import compare, run_gates
+from accel.flows.calibration.workloads import Workload
 from accel.flows.costing import EnergyModel, load_table
 from accel.support.sheet import Sheet
 
@@ -19,8 +24,35 @@ DESIGNS = Path(__file__).parent.parent / "designs"
 LIBRARY = "/usr/share/qflow/tech/osu018/osu018_stdcells.lib"
 # The model's terms were chosen while looking at seed 0.
 SEED = 100
-OTHER_MACHINES = ((4, 24, 18), (16, 24, 18), (8, 18, 13), (2, 16, 12))
+# Lanes, and the bits of a word, its fraction and an operand.
+OTHER_MACHINES = ((4, 24, 18, 18), (4, 24, 18, 24), (2, 16, 12, 16))
 SMALLEST_SRAM_BYTES = 8192
+
+
+def priced(step, table, weight_bytes=0):
+    machine = step.program.machine
+    rows = max(machine.weight_rows, weight_bytes * 8 // machine.format.word_bits)
+    return (
+        EnergyModel(load_table(table), replace(machine, weight_rows=rows))
+        .energy(step.counts)
+        .dynamic_pj
+    )
+
+
+def as_shipped(calibration, library):
+    """The fit's machine is roomy. This is medium's own lean one, with register files."""
+    target = Target.of(accel.load_design(DESIGNS / "medium.toml"), SEED, worst_case=True)
+    netlist = map_to_cells(target.build, library)
+    found = measure(netlist, Workload(target, "own", 3), SEED)
+    step, register = compare(found, calibration.table), library.clock_gate[0]
+    ungated_pj = 2 * register.pin_pj(register.clock_pin) * netlist.flip_flops
+    return (
+        f"Medium's own machine: {netlist.cells:,} cells, {netlist.flip_flops:,} flip-flops and "
+        f"{len(netlist.pulse_pj)} clock gates. The model errs by {step.error:+.1%}, and its clock "
+        f"by {step.model_pj['clock'] / step.gates_pj['clock'] - 1:+.1%}. The clock costs "
+        f"{step.gates_pj['clock'] / step.cycles / ungated_pj:.0%} of an ungated one in a step, and "
+        f"{found.idle_cycle_pj / ungated_pj:.1%} between steps.\nArea: {by_part(netlist.area)}"
+    )
 
 
 def ratios():
@@ -28,15 +60,12 @@ def ratios():
     for name in ("small", "medium", "large", "huge"):
         steps = accel.cost(DESIGNS / f"{name}.toml").schedules
         pair = steps["conventional"], steps["hoisted"]
-        machine = pair[0].program.machine
-        rows_in_8kb = SMALLEST_SRAM_BYTES * 8 // machine.format.word_bits
-        roomy = replace(machine, weight_rows=max(machine.weight_rows, rows_in_8kb))
-        models = EnergyModel(load_table("7nm"), machine), EnergyModel(load_table("45nm"), roomy)
         figures = [
             [step.energy_pj for step in pair],
             [step.energy_pj + step.static_pj for step in pair],
             [step.energy.logic_pj for step in pair],
-            *([model.energy(step.counts).dynamic_pj for step in pair] for model in models),
+            [priced(step, "7nm") for step in pair],
+            [priced(step, "45nm", SMALLEST_SRAM_BYTES) for step in pair],
             [step.counts["mac"] + step.counts["mul"] for step in pair],
             [step.cycles for step in pair],
         ]
@@ -49,16 +78,27 @@ def ratios():
 
 def transfer(calibration, library):
     rows = []
-    for lanes, word_bits, frac_bits in OTHER_MACHINES:
-        hardware = {"lanes": lanes, "word_bits": word_bits, "frac_bits": frac_bits}
+    for sizes in OTHER_MACHINES:
+        hardware = dict(
+            zip(("lanes", "word_bits", "frac_bits", "operand_bits"), sizes, strict=True)
+        )
         design = accel.load_design(DESIGNS / "medium.toml", {"hardware": hardware})
         measurements = run_gates(design, library, SEED)[1]
         moved = replace(
             calibration, workloads=[compare(each, calibration.table) for each in measurements]
         )
         errors = (*moved.errors(), *moved.errors("switching_error"))
-        rows.append([lanes, word_bits, *(100 * error for error in errors)])
-    header = ["lanes", "bits", "mean, %", "worst, %", "mean, no clock", "worst, no clock"]
+        rows.append([*sizes, *(100 * error for error in errors)])
+    header = [
+        "lanes",
+        "word",
+        "fraction",
+        "operand",
+        "mean, %",
+        "worst, %",
+        "mean, no clock",
+        "worst, no clock",
+    ]
     return Sheet("The same table on other machines: error on held-out workloads", header, rows)
 
 
@@ -68,6 +108,7 @@ def main():
     calibration = accel.calibrate(DESIGNS / "medium.toml", path, seed=SEED)
     print(calibration.sheet().text(), *calibration.summary(), sep="\n")
     print(f"Area by part: {calibration.area}\n{calibration.table.logic}\n", flush=True)
+    print(as_shipped(calibration, Library(path)), end="\n\n", flush=True)
     print(transfer(calibration, Library(path)).text())
 
 

@@ -46,7 +46,7 @@ def counting(lanes=2, settings=None):
     kernel = kernel_from_data(json.loads(json.dumps(kernel_to_data(finished(k)))))
     words = {name: FORMAT.to_words(values) for name, values in initial_values(kernel, 0).items()}
     words |= {name: np.array([[word]]) for name, word in BUILT_IN.items()}
-    program = compile_kernel(kernel, size_machine(kernel, kernel, lanes, {}))
+    program = compile_kernel(kernel, size_machine(kernel, [], lanes, {}))
     return Target(tiny(settings), program, words, 1)
 
 

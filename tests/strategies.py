@@ -60,8 +60,8 @@ designs = st.builds(
     learning__actor_rate=st.just(0.02),
     learning__hidden_weight_range=st.just(0.5),
     learning__output_weight_range=st.just(0.5),
-    learning__critic_iterations=st.integers(0, 8),
-    learning__actor_iterations=st.integers(0, 8),
+    learning__critic_iterations=st.integers(0, 10),
+    learning__actor_iterations=st.integers(0, 10),
     learning__critic_threshold=st.sampled_from([0.0, 0.01, 0.1]),
     learning__actor_threshold=st.sampled_from([0.0, 0.01, 0.1]),
     learning__noise=st.sampled_from([0.0, 0.3]),
@@ -75,5 +75,6 @@ designs = st.builds(
     learning__restart_decay=st.booleans(),
     actuator__low=st.sampled_from([-1.0, 0.1]),
     actuator__max_change=st.sampled_from([None, 0.2]),
+    hardware__operand_bits=st.sampled_from([18, 24]),
     hardware__lanes=st.sampled_from([1, 2, 3, 8, 9, 64]),
 )

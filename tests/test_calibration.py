@@ -21,7 +21,7 @@ from accel.flows.calibration.measure import measure
 from accel.flows.calibration.netlist import BUSY, read_netlist
 from accel.flows.calibration.workloads import on_one_machine, own_workloads, standard_workloads
 from accel.flows.costing import load_table
-from accel.flows.costing.structure import flip_flops, memories
+from accel.flows.costing.structure import clocked_bits, flip_flops, idle_bits, memories
 from tests.strategies import shape
 
 TOY = Path(__file__).with_name("toy_cells.lib")
@@ -194,6 +194,17 @@ def test_idle_lanes_and_memories_hold_still(netlist, workloads):
         assert of(activity.writes, f"{memory}_memory") == counts[f"{memory}_writes"]
     vectors = of(activity.reads, "vector_") + of(activity.reads, "hidden_memory")
     assert vectors == counts["vector_reads"]
+
+
+def test_the_clock_stops_where_there_is_no_work(library, netlist, workloads):
+    found, register = measure(netlist, workloads[-1]), library.cells["DFF"]
+    bit_pj, machine = 2 * register.pin_pj("CK"), workloads[-1].target.program.machine
+    modelled = sum(bits * found.counts[name] for name, bits in clocked_bits(machine).items())
+    assert found.activity.clock_pj == pytest.approx(modelled * bit_pj, rel=0.15)
+    assert found.activity.clock_pj < 0.4 * bit_pj * netlist.flip_flops * found.activity.cycles
+    # Between steps every clock gate is shut.
+    assert found.idle_cycle_pj == netlist.clock_pj
+    assert netlist.clock_pj == pytest.approx(idle_bits(machine) * bit_pj, rel=0.2)
 
 
 def test_gates_that_compute_something_else_are_refused(netlist, workloads):

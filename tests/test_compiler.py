@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from accel.algorithms.adhdp.settings import SCHEDULES
 from accel.compiler import compile_kernel, size_machine
-from accel.design import load_design
+from accel.design import load_design, with_settings
 from accel.flows.programs import compile_design, compile_to_cost
 from accel.isa.codes import Condition, Flag, Index, Op, Space, ends_in_lane
 from accel.isa.datapath import BRANCH_CYCLES
@@ -183,6 +183,7 @@ def test_the_worst_case_model_takes_the_longest_path(design):
 @quick
 @given(designs)
 def test_one_machine_holds_every_schedule(design):
+    design = with_settings(design, {"hardware.lean": False})
     for program in compile_to_cost(design, SCHEDULES).values():
         machine = program.machine
         assert machine == compile_design(design).machine

@@ -268,7 +268,7 @@ def test_a_damaged_kernel_is_refused_or_safe(seed):
     for kernel in accepted:
         steps = outcome(kernel, 12_345)
         np.testing.assert_equal(steps, outcome(kernel, -54_321))
-        program = compile_kernel(kernel, size_machine(kernel, kernel, 3, {}))
+        program = compile_kernel(kernel, size_machine(kernel, [], 3, {}))
         assert len(program.instructions) == len(kernel.operations)
         longest = max(program.counts(path)["cycles"] for *_, (path, _) in steps)
         assert longest <= program.counts(program.worst_path)["cycles"]

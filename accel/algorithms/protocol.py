@@ -60,9 +60,9 @@ class Algorithm(ABC, Generic[D]):
         return type(self).__name__.lower()
 
     @property
-    def largest(self) -> str:
-        """The one of ``variants`` whose memories hold any of the others too."""
-        return self.variant
+    def largest(self) -> list[str]:
+        """Some of ``variants``, such that a machine for those runs all of them."""
+        return list(self.variants)
 
     def as_variant(self, name: str) -> D:
         own = name == self.variant

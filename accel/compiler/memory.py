@@ -70,19 +70,22 @@ def _lives(kernel: Kernel) -> dict[Buffer, range]:
     return lives
 
 
-def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str, int]) -> Machine:
-    """Return a machine that runs ``kernel``, and ``largest`` too where a size is not ``given``."""
+def size_machine(
+    kernel: Kernel, others: Sequence[Kernel], lanes: int, given: Mapping[str, int]
+) -> Machine:
+    """Return a machine that runs ``kernel``, and ``others`` too where a size is not ``given``."""
     needs, lean = _needs(kernel, lanes), bool(given.get("lean"))
-    sizes: dict[str, Any] = dict(needs) if largest is kernel else _needs(largest, lanes)
+    kernels, theirs = (kernel, *others), [_needs(each, lanes) for each in others]
+    sizes: dict[str, Any] = {}
     for key, needed in needs.items():
         chosen = given.get(key)
         if chosen is not None and chosen < needed:
             raise AccelError(f"hardware.{key} is {chosen}, but this design needs {needed}")
-        rows = max(sizes[key], needed)
+        rows = max(each[key] for each in (needs, *theirs))
         sizes[key] = chosen or (max(rows, 2) if lean else _round_up(rows))
     if not needs["table_words"]:
         del sizes["table_words"]
-    format, operations = kernel.format, kernel.operations + largest.operations
+    format, operations = kernel.format, [op for each in kernels for op in each.operations]
     members = [max(each.members, 2) for each in operations if each.is_stacked]
 
     def functions(in_lanes: bool) -> tuple[Function, ...]:
@@ -92,8 +95,8 @@ def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str
     machine = Machine(
         lanes=lanes,
         format=format,
-        loops=max(MIN_LOOPS, len(kernel.loops), len(largest.loops)),
-        loop_levels=max(loop_levels(kernel), loop_levels(largest)),
+        loops=max(MIN_LOOPS, *(len(each.loops) for each in kernels)),
+        loop_levels=max(map(loop_levels, kernels)),
         # All that the accumulator's width allows; the tree adds a whole row in any case.
         max_terms=(1 << (max(kernel.max_terms, lanes) + 1).bit_length()) - 2,
         rest_action=tuple(format.to_words(kernel.rest_action).tolist()),
@@ -106,7 +109,7 @@ def size_machine(kernel: Kernel, largest: Kernel, lanes: int, given: Mapping[str
         shown_counts=len(kernel.shown(Shown.COUNT)),
         **sizes | (_unused_reads(operations) if lean else {}),
     )
-    bits = max(_count_bits(each, lanes) for each in (operations if lean else kernel.operations))
+    bits = max(_count_bits(each, lanes) for each in operations)
     return replace(machine, least_count_bits=bits) if bits > machine.count_bits else machine
 
 

@@ -23,16 +23,17 @@ def compile_design(design: Design, loop: Loop | None = None) -> Program:
     ``loop`` is what :func:`loop_of` gave for it, if that is at hand.
     """
     algorithm = algorithm_of(design)
-    kernels = _kernels(design, {algorithm.variant, algorithm.largest}, loop)
-    return compile_kernel(kernels[algorithm.variant], _machine(design, kernels))
+    kernels = _kernels(design, {algorithm.variant, *_sharers(design)}, loop)
+    return compile_kernel(kernels[algorithm.variant], _machine(design, kernels, algorithm.variant))
 
 
 def compile_to_cost(design: Design, variants: Collection[str]) -> dict[str, Program]:
-    """Compile ``variants`` for the one machine, with what earlier designs share with them."""
-    algorithm = algorithm_of(design)
-    kernels = _kernels(design, {*variants, algorithm.variant, algorithm.largest}, reuse=True)
-    machine = _machine(design, kernels)
-    return {name: compile_kernel(kernels[name], machine, reused_schedule) for name in variants}
+    """Compile each of ``variants`` for its machine, with what earlier designs share with it."""
+    kernels = _kernels(design, {*variants, *_sharers(design)}, reuse=True)
+    return {
+        name: compile_kernel(kernels[name], _machine(design, kernels, name), reused_schedule)
+        for name in variants
+    }
 
 
 def loop_of(fit: Fit) -> Loop | None:
@@ -69,7 +70,13 @@ def _kernels(
     return kernels
 
 
-def _machine(design: Design, kernels: dict[str, Kernel]) -> Machine:
-    algorithm, hardware = algorithm_of(design), design.hardware
-    own, largest = kernels[algorithm.variant], kernels[algorithm.largest]
-    return size_machine(own, largest, hardware.lanes, hardware.model_dump(exclude_none=True))
+def _sharers(design: Design) -> list[str]:
+    """Return the variants that the machine makes room for: in a lean build, none but its own."""
+    return [] if design.hardware.lean else algorithm_of(design).largest
+
+
+def _machine(design: Design, kernels: dict[str, Kernel], variant: str) -> Machine:
+    hardware, own = design.hardware, kernels[variant]
+    others = [kernels[name] for name in _sharers(design) if name != variant]
+    given = hardware.model_dump(exclude_none=True)
+    return size_machine(own, others, hardware.lanes, given)

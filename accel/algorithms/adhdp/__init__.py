@@ -12,6 +12,7 @@ from accel.algorithms.controller import Controller
 from accel.design.search import Search
 from accel.isa.format import Floats
 from accel.kernels import Kernel
+from accel.kernels.nn.schedules import MANY_LAPS
 
 if TYPE_CHECKING:
     from accel.plants.probe import Findings
@@ -60,8 +61,12 @@ class Adhdp(Controller[AdhdpDesign]):
         return learning.form if learning.replays else learning.schedule
 
     @property
-    def largest(self) -> str:
-        return self.variant if self.design.learning.replays else "hoisted"
+    def largest(self) -> list[str]:
+        learning = self.design.learning
+        if learning.replays:
+            return [self.variant]
+        many = max(learning.critic_iterations, learning.actor_iterations) > MANY_LAPS
+        return ["hoisted", *["virtual"] * many]
 
     def learning_keys(self) -> dict[str, Any]:
         replays = self.design.learning.replays

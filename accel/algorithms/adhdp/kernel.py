@@ -159,7 +159,7 @@ class _Step:
 
     def _train_critic(self) -> None:
         k, learning, learner = self.k, self.learning, self.learner
-        descent = nn.Descent(learner, subtract=True)
+        descent = nn.Descent(learner, subtract=True, laps=learning.critic_iterations)
         # The loop tracks δ / k = J − y / k, which the sum that makes J gives at no extra latency.
         error, offset = k.scalars("critic_error"), self.offset
         gain = learning.discount if learning.classic else 1.0
@@ -214,7 +214,7 @@ class _Step:
     def _train_actor(self) -> None:
         k, learning, actor, critic = self.k, self.learning, self.actor, self.critic
         m, aims = self.action.columns, not learning.maximises
-        descent = nn.Descent(actor, subtract=aims)
+        descent = nn.Descent(actor, subtract=aims, laps=learning.actor_iterations)
         with ExitStack() as guard:
             if aims:
                 error, offset = (

@@ -164,9 +164,10 @@ def cost(
     check_seed(seed)
     table = load_table(design.energy.table, design.folder)
     programs = compile_to_cost(design, algorithm.variants if compare else [own])
-    model = EnergyModel(table, programs[own].machine)
+    models = {each: EnergyModel(table, each) for each in {p.machine for p in programs.values()}}
     steps = {
-        name: StepCost(design, each, model, each.worst_path) for name, each in programs.items()
+        name: StepCost(design, each, models[each.machine], each.worst_path)
+        for name, each in programs.items()
     }
     runs = {name: algorithm_of(algorithm.as_variant(name)).activity(seed) for name in steps if run}
     return Cost(design, table, steps, runs)

@@ -14,6 +14,8 @@ from accel.isa.counters import COUNTER_BITS, built_counters
 from accel.isa.datapath import MEMORIES, PORTS
 from accel.isa.machine import Machine
 
+_BUSY_BITS = 4
+
 
 def counters_layout(machine: Machine) -> data.StructLayout:
     return data.StructLayout(
@@ -58,13 +60,19 @@ class Counters(wiring.Component):
         direct = {"cycles": self.busy, "action_latency_cycles": self.acting}
         for name in built_counters(self._loops, self._machine):
             amount = direct[name] if name in direct else pipe(m, increments[name], f"new_{name}")
-            with m.If(self.clear):
-                m.d.sync += self.values[name].eq(0)
-            with m.Elif(amount.any()):
-                m.d.sync += self.values[name].eq(
-                    self.values[name] + (amount if len(amount) > 1 else 1)
-                )
+            self._count(m, self.values[name], amount)
         return m
+
+    def _count(self, m: Module, value: Value, amount: Value) -> None:
+        """The upper bits have an enable of their own, so their clock can stop between carries."""
+        low, high = value[: len(amount) + _BUSY_BITS], value[len(amount) + _BUSY_BITS :]
+        total = low + (amount if len(amount) > 1 else 1)
+        with m.If(self.clear):
+            m.d.sync += value.eq(0)
+        with m.Elif(amount.any()):
+            m.d.sync += low.eq(total)
+            with m.If(total[len(low)]):
+                m.d.sync += high.eq(high + 1)
 
     def _events(self, m: Module) -> dict[str, Value]:
         beat = self.a

@@ -34,7 +34,7 @@ def word_addresses(machine: Machine) -> dict[str, int]:
 
 
 class AddressDecoder(wiring.Component):
-    """One cycle after ``address``, at most one bit of ``word`` and ``window`` is set.
+    """After a ``valid`` ``address``, at most one bit of ``word`` and ``window`` is set.
 
     ``row`` and ``column`` give the place within that window. ``padding`` is set for the empty half
     of 64 bits whose other half is in use, as a 64-bit bus reads both halves to get at either.
@@ -45,6 +45,7 @@ class AddressDecoder(wiring.Component):
         access, program = access_layout(machine), self._windows["program"]
         super().__init__(
             {
+                "valid": In(1),
                 "address": In(registers.address_bits(machine)),
                 "word": Out(data.StructLayout(dict.fromkeys(word_addresses(machine), 1))),
                 "window": Out(data.StructLayout(dict.fromkeys(self._windows, 1))),
@@ -58,7 +59,7 @@ class AddressDecoder(wiring.Component):
         m = Module()
         index = self.address[_BYTE_BITS:]
         words = {name: at >> _BYTE_BITS for name, at in word_addresses(self._machine).items()}
-        m.d.sync += [self.word[name].eq(index == at) for name, at in words.items()]
+        decoded = [self.word[name].eq(index == at) for name, at in words.items()]
         padding = [index == at ^ 1 for at in words.values() if at ^ 1 not in words.values()]
         rows, columns = [], []
         for name, window in self._windows.items():
@@ -73,9 +74,10 @@ class AddressDecoder(wiring.Component):
                 padding.append(inside & (column == window.columns))
             if window.columns < 1 << window.column_bits:
                 inside &= column < window.columns
-            m.d.sync += self.window[name].eq(inside)
+            decoded.append(self.window[name].eq(inside))
             rows.append((self.window[name], row))
             columns.append((self.window[name], column))
-        m.d.sync += self.padding.eq(Cat(padding).any())
+        with m.If(self.valid):
+            m.d.sync += [*decoded, self.padding.eq(Cat(padding).any())]
         m.d.comb += [self.row.eq(one_of(rows)), self.column.eq(one_of(columns))]
         return m

@@ -117,6 +117,7 @@ class RegisterBank(wiring.Component):
         served = named(m, waiting & Mux(request.write, self.taken, self.read_valid), "served")
         m.d.sync += [self.deciding.eq(request.valid), waiting.eq(defers | waiting & ~served)]
         m.d.comb += [
+            at.valid.eq(request.valid),
             at.address.eq(request.address),
             self._writing.eq(self.deciding & whole),
             self.reply.valid.eq(self.deciding & ~defers | served),

@@ -87,7 +87,7 @@ class CoreLink(wiring.Component):
         ]
         with m.If(command.aim):
             m.d.sync += [access.payload[name].eq(getattr(command, name)) for name in PLACE]
-        with m.If(command.ready):
+        with m.If(command.ready & command.store):
             m.d.sync += access.payload.word.eq(Mux(clips, limit, word))
         with m.If(command.start):
             m.d.sync += start.payload.eq(command.flags | Mux(self.freeze, int(Flag.FROZEN), 0))

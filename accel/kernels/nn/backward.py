@@ -41,11 +41,12 @@ class Backward:
             self._slopes[layer] = slope(self._network.buffers, name, layer.output, layer.function)
         return self._slopes[layer]
 
-    def prepare(self, *, kept: bool = False) -> "Backward":
+    def prepare(self, *, kept: bool = False, spend: bool = False) -> "Backward":
         """Compute now what need not wait for the gradient.
 
         That is the hidden layers' slopes, and a single output's derivative by the sums below it.
-        Say ``kept`` if on every path the network's last run ended with ``run_output(keep=True)``.
+        Say ``kept`` if on every path the network's last run ended with ``run_output(keep=True)``,
+        and ``spend`` if what that kept is needed no more.
         """
         network, k = self._network, self._k
         last, below = network.single_sum, network.hidden[-1]
@@ -53,8 +54,10 @@ class Backward:
             self.slopes(layer)
         if not last:
             return self
-        result = network.buffers.like(f"{last.name}_input_errors", last.weights).part(0, 1)
-        if kept and network.keeper:
+        kept = kept and network.keeper is not None
+        name = f"{last.name}_input_errors"
+        result = last.products if kept and spend else network.buffers.like(name, last.weights)
+        if kept:
             # With t = w h, tanh's w (1 - h²) is w - t h, and the logistic w h (1 - h) is t - t h.
             start = last.products if below.function == Function.LOGISTIC else last.weights
             self.sensitivity = k.map(result, last.products, below.output, start, subtract=True)

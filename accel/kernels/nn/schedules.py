@@ -11,6 +11,9 @@ from accel.kernels.nn.backward import Backward, Factors
 from accel.kernels.nn.layers import Gradient
 from accel.kernels.nn.network import Network
 
+# From here on, an operation that rounds E once costs less than storing its word in each iteration.
+MANY_LAPS = 8
+
 
 class _Conventional:
     """Each iteration changes the first layer's weights, and runs the whole layer again."""
@@ -72,7 +75,7 @@ class _Virtual(_Conventional):
 
     def update(self, change: Factors, step: View, subtract: bool) -> None:
         k, layer = self.k, self.layer
-        self._add_change(change, subtract)
+        self._add_change(self._change, change, subtract)
         k.map(layer.output, self._change, self._norm, self._sums, function=layer.function)
 
     def end(self) -> None:
@@ -89,9 +92,9 @@ class _Virtual(_Conventional):
         self.k.map(first.output, self._change, overlap, sums, keep=sums, function=first.function)
         twin.run_middle()
 
-    def _add_change(self, change: Factors, subtract: bool) -> None:
+    def _add_change(self, result: View, change: Factors, subtract: bool) -> None:
         exact = self._exact_change
-        self.k.map(self._change, change.a, change.b, exact, keep=exact, subtract=subtract)
+        self.k.map(result, change.a, change.b, exact, keep=exact, subtract=subtract)
 
     def _inputs_times(self, name: str, factor: float) -> View:
         inputs = self.layer.inputs
@@ -103,6 +106,10 @@ class _Direct(_Virtual):
 
     The sums then move by one operation, and E is added up while the activation unit works.
     """
+
+    def __init__(self, network: Network, sums: View, laps: int) -> None:
+        super().__init__(network, sums)
+        self._rounds_once = laps > MANY_LAPS
 
     def begin(self, gain: float = 1.0) -> None:
         super().begin(slope_gain(self.layer.function))
@@ -117,9 +124,12 @@ class _Direct(_Virtual):
         layer, sums = self.layer, self._sums
         options = {"keep": sums, "subtract": subtract, "function": layer.function}
         self.k.map(layer.output, change.a, change.b, sums, **options)
-        self._add_change(Factors(change.a, step), subtract)
+        result = self._exact_change if self._rounds_once else self._change
+        self._add_change(result, Factors(change.a, step), subtract)
 
     def end(self) -> None:
+        if self._rounds_once:
+            self.k.map(self._change, 0, 1, self._exact_change)
         if self.headroom > 1:
             # E is of the output layer's steps, which lack the headroom.
             self._spread = self._inputs_times("slope_gain", slope_gain(self.layer.function))
@@ -135,16 +145,18 @@ class Descent:
 
     Call ``begin`` before the loop, ``update`` in it, and ``end`` after it. The network's schedule
     decides how the first layer is computed. ``subtract`` moves against the steps that it is given.
+    ``laps``, the iterations to expect, changes only the cost.
     """
 
-    def __init__(self, network: Network, *, subtract: bool = False) -> None:
+    def __init__(self, network: Network, *, subtract: bool = False, laps: int = 1) -> None:
         _need_hidden_layer(network)
         self._network, self._subtract, sums = network, subtract, network.first_sums
         # A lone hidden layer's constant factors can go into a scalar, which saves work on vectors.
         self._folded = len(network.hidden) == 1
         direct = self._folded and network.single_sum and network.schedule == "hoisted"
-        virtual = _Direct if direct else _Virtual
-        self._first = virtual(network, sums) if sums else _Conventional(network)
+        self._first = _Conventional(network)
+        if sums:
+            self._first = _Direct(network, sums, laps) if direct else _Virtual(network, sums)
 
     def begin(self) -> None:
         self._first.begin()
@@ -239,7 +251,7 @@ class Held:
         """Compute the derivative of the last layer's sum by each changing input, over ``gain``."""
         network, backward = self._network, Backward(self._network)
         if len(network.hidden) == 1:
-            errors = backward.prepare(kept=kept).sensitivity
+            errors = backward.prepare(kept=kept, spend=True).sensitivity
         else:
             errors = backward.to_first_layer(network.buffers.setting(f"{network.name}_one", 1.0)).a
         assert errors
