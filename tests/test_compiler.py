@@ -127,7 +127,7 @@ def test_a_path_is_the_models_when_no_comparison_branches(nested_programs):
 def compiled(k, action, lanes=8):
     ports = {"state": k.state("state", 0.0), "reward": k.state("reward", 0.0)}
     kernel = k.finish(**ports, value=action, action=action, rest_action=[0.0])
-    return compile_kernel(kernel, size_machine(kernel, kernel, lanes, {}))
+    return compile_kernel(kernel, size_machine(kernel, [], lanes, {}))
 
 
 def test_nested_loops_multiply_and_a_build_has_only_the_levels_it_needs():

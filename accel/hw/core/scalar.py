@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -28,6 +28,10 @@ def written_layout(machine: Machine) -> data.StructLayout:
 
 def written_members(machine: Machine) -> dict[str, wiring.Member]:
     return {"written": Out(written_layout(machine))} if machine.shown_words else {}
+
+
+def _starts_sum(beat: data.View) -> Value:
+    return beat.valid & beat.first_term & crosses_tree(beat)
 
 
 class ScalarUnit(wiring.Component):
@@ -91,18 +95,19 @@ class ScalarUnit(wiring.Component):
             self.o_c.eq(Mux(o.ends_in_lane, c, 0)),
         ]
 
-        below, above = named(m, a < b, "below"), named(m, a > c, "above")
-        m.d[AWAKE] += self.m_within.eq(~below & ~above)
-        clamps = named(m, o.op == Op.CLAMP, "clamps")
-        chosen = Mux(clamps & below, b, Mux(clamps & ~above, a, c))
+        below, above = pipe(m, a < b, "m_below"), pipe(m, c < a, "m_above")
+        m.d.comb += self.m_within.eq(~below & ~above)
+        local = [op for op in (Op.CLAMP, *TABLE_OPS) if op in machine.ops]
+        keeps = named(m, o.valid & is_any(o.op, local), "keeps_operands")
+        m_a, m_b = delay(m, a, "m_a", keeps), delay(m, b, "m_b", keeps)
+        m_c = delay(m, c, "m_c", _starts_sum(o))
+        clamps = pipe(m, o.op == Op.CLAMP, "m_clamps")
         # Clamped, drawn and fetched values join as the start of a sum that has no terms.
-        start: Value = chosen
-        for stage, name in ((o, "m_start"), (self.m, "a_start")):
-            start = delay(m, start, name, stage.valid & stage.first_term & crosses_tree(stage))
+        start: Value = Mux(clamps & below, m_b, Mux(clamps & ~above, m_a, m_c))
+        start = delay(m, start, "a_start", _starts_sum(self.m))
         start = Mux(pipe(m, is_any(self.m.op, RANDOM_OPS), "a_draws"), self.a_noise, start)
         if machine.table_words:
-            copies = named(m, o.valid & is_any(o.op, TABLE_OPS), "copies_record")
-            start |= self._table(m, delay(m, a, "m_slot", copies), delay(m, b, "m_word", copies))
+            start |= self._table(m, m_a, m_b)
 
         beat = Signal.like(self.a, name="tree_beat")
         m.d.comb += [beat.eq(self.a), beat.valid.eq(self.a.valid & crosses_tree(self.a))]
@@ -178,12 +183,12 @@ class ScalarUnit(wiring.Component):
                 for each, x in zip((result, newest, older), ("fresh", *_AGES), strict=True)
             )
             word = Mux(waiting[0], newest.word, Mux(waiting[1], older.word, stored[name]))
-            holds = reads & ~fresh
+            from_bus = self.r.from_bus if name == "b" else Const(0)
             if name == "b":
-                word, holds = Mux(self.r.from_bus, self.r_bus_word, word), holds | self.r.from_bus
-            holds = named(m, self.r.valid & holds, f"{name}_holds")
+                word = Mux(from_bus, self.r_bus_word, word)
+            word = delay(m, word, f"o_{name}_word", self.r.valid & (reads | from_bus))
             choices = [
-                (pipe(m, holds, f"o_{name}_held"), delay(m, word, f"o_{name}_word", holds)),
+                (pipe(m, reads & ~fresh | from_bus, f"o_{name}_held"), word),
                 (pipe(m, reads & fresh, f"o_{name}_fresh"), newest.word),
             ]
             if name != "a":
