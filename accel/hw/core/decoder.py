@@ -46,16 +46,17 @@ class Decoder(wiring.Component):
         in_lanes = o.ends_in_lane
         # A kept product is a sum of one term, and starts from no addend.
         keeps_product = named(m, keeps_in(o, Space.VECTOR), "keeps_product")
-        from_sum = named(m, o.c.space == Space.SUM, "from_sum")
-        m.d.comb += control.o_addend.eq(o.first_term & in_lanes & ~from_sum | keeps_product)
-        m.d[AWAKE] += control.m_reduce.eq(o.valid & crosses_tree(o))
-        with m.If(o.valid):
-            m.d.sync += [
-                control.m_accumulate.eq(in_lanes | keeps_product),
-                control.m_subtract.eq(in_lanes & o.subtract),
-                control.m_first.eq(o.first_term | keeps_product),
-                control.m_from_sum.eq(from_sum),
-            ]
+        m.d.comb += [
+            control.o_from_sum.eq(o.c.space == Space.SUM),
+            control.o_addend.eq(o.first_term & in_lanes & ~control.o_from_sum | keeps_product),
+            control.o_subtract.eq(in_lanes & o.subtract),
+            control.o_first.eq(o.first_term | keeps_product),
+            control.m_function.eq(self.m.function),
+        ]
+        m.d[AWAKE] += [
+            control.m_reduce.eq(o.valid & crosses_tree(o)),
+            control.m_accumulate.eq(in_lanes | keeps_product),
+        ]
         return m
 
     def _drive_reads(self, m: Module) -> None:
@@ -87,7 +88,6 @@ class Decoder(wiring.Component):
             m.d.sync += [
                 results.eq(finishes | keeps_product),
                 control.a_update.eq(updates & (beat.c.space == Space.WEIGHT)),
-                control.a_function.eq(beat.function),
             ]
         m.d.comb += control.a_result.eq(valid & results)
         for name, space in WRITE_PORTS.items():

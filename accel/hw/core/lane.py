@@ -16,6 +16,7 @@ from accel.isa.datapath import ACTIVATION_STAGES, MEMORIES, Port, Writer
 from accel.isa.machine import Machine, bits_for
 
 WRITE_PORTS = {space.name.lower(): space for space, each in MEMORIES.items() if each.in_lanes}
+_SUM_CONTROLS = ("o_first", "o_subtract", "o_from_sum")
 
 
 def read_ports(machine: Machine) -> list[Port]:
@@ -59,11 +60,10 @@ def control_layout(machine: Machine) -> data.StructLayout:
                 f"o_{name}": data.StructLayout(dict.fromkeys(operand_sources(machine, name), 1))
                 for name in "abc"
             },
-            **dict.fromkeys(("o_addend", "o_by_one"), 1),
-            **dict.fromkeys(("m_accumulate", "m_reduce", "m_subtract"), 1),
-            **dict.fromkeys(("m_first", "m_from_sum"), 1),
+            **dict.fromkeys(("o_addend", "o_by_one", *_SUM_CONTROLS), 1),
+            **dict.fromkeys(("m_accumulate", "m_reduce"), 1),
+            "m_function": Function,
             **dict.fromkeys(("a_result", "a_update", "a_activate"), 1),
-            "a_function": Function,
             "write": ports(WRITE_PORTS),
         }
     )
@@ -152,6 +152,10 @@ class Lane(wiring.Component):
         addend = delay(m, operand("c") | self.o_c, "addend", o_active & control.o_addend)
         own_b, product = as_factor(m, format, operand("b"), "b"), multiplier.product
         accumulates = named(m, control.m_accumulate & m_active, "accumulates")
+        # Each lane holds its own controls, so that the adder of an idle one lies still.
+        first, subtract, from_sum = (
+            delay(m, control[name], name.replace("o_", "m_", 1), o_active) for name in _SUM_CONTROLS
+        )
         to_tree = delay(m, Mux(m_active, product, 0), "tree_term", control.m_reduce)
         m.d.comb += [
             multiplier.load.eq(o_active),
@@ -160,13 +164,13 @@ class Lane(wiring.Component):
             multiplier.by_one.eq(control.o_by_one),
             self.a_product.eq(to_tree),
             accumulator.advance.eq(accumulates),
-            accumulator.first.eq(control.m_first),
-            accumulator.start.eq(Mux(control.m_from_sum, sources["sum"], as_sum(format, addend))),
-            accumulator.subtract.eq(control.m_subtract),
+            accumulator.first.eq(first),
+            accumulator.start.eq(Mux(from_sum, sources["sum"], as_sum(format, addend))),
+            accumulator.subtract.eq(subtract),
             accumulator.term.eq(product),
             self.a_word.eq(accumulator.word),
             activation.load.eq(control.a_activate & a_active),
-            activation.function.eq(control.a_function),
+            activation.function.eq(delay(m, control.m_function, "a_function", accumulates)),
             activation.word.eq(accumulator.word),
         ]
         a_result = named(m, control.a_result & a_active, "a_result")
