@@ -30,55 +30,61 @@ class Case(NamedTuple):
     lanes: int
     word_bits: int
     frac_bits: int
+    operand_bits: int | None = None
+    lean: bool = False
     stream: bool = False
 
     def __str__(self):
         format = f"Q{self.word_bits - self.frac_bits}.{self.frac_bits}"
-        return f"{self.target} {self.shape} x{self.lanes} {format}{' stream' * self.stream}"
+        options = [f"/{self.operand_bits}" * bool(self.operand_bits), " lean" * self.lean]
+        options.append(" stream" * self.stream)
+        return f"{self.target} {self.shape} x{self.lanes} {format}{''.join(options)}"
 
     def design(self):
-        settings = {f"hardware.{key}": getattr(self, key) for key in self._fields[2:5]}
-        if self.shape != "gridworld":
+        settings = {f"hardware.{key}": getattr(self, key) for key in self._fields[2:7]}
+        source = DESIGNS / f"{self.shape}.toml"
+        if self.shape in ("small", "medium", "large", "huge"):
             # Values that the shortest words hold. They load at run time, so the logic is the same.
             keys = ("critic_rate", "actor_rate", "discount")
             settings |= {f"learning.{key}": 0.5 for key in keys}
-        source = "gridworld" if self.shape == "gridworld" else DESIGNS / f"{self.shape}.toml"
-        return load_design(source, settings | {"interface.stream": self.stream})
+        settings["interface.stream"] = self.stream
+        return load_design(source if source.exists() else self.shape, settings)
 
 
 FITTED = [
     Case("ecp5-85k", "small", 1, 8, 4),
-    Case("ecp5-85k", "small", 1, 28, 21),
-    Case("ecp5-85k", "small", 6, 12, 8),
-    Case("ecp5-85k", "medium", 1, 19, 14),
-    Case("ecp5-85k", "medium", 2, 18, 14),
-    Case("ecp5-85k", "medium", 8, 24, 18),
+    Case("ecp5-85k", "small", 1, 28, 21, lean=True),
+    Case("ecp5-85k", "small", 6, 12, 8, 9),
+    Case("ecp5-85k", "cartpole", 1, 19, 14),
+    Case("ecp5-85k", "medium", 2, 18, 14, lean=True),
+    Case("ecp5-85k", "medium", 8, 24, 18, 18, lean=True),
     Case("ecp5-85k", "large", 2, 14, 6, stream=True),
-    Case("ecp5-85k", "large", 4, 16, 12),
-    Case("ecp5-85k", "huge", 3, 22, 16),
+    Case("ecp5-85k", "large", 4, 16, 12, lean=True),
+    Case("ecp5-85k", "huge", 3, 22, 16, 18),
     Case("ecp5-85k", "gridworld", 5, 9, 5),
-    Case("ice40-up5k", "small", 1, 8, 4),
+    Case("ecp5-85k", "double-pendulum", 2, 24, 18, 18),
+    Case("ice40-up5k", "small", 1, 8, 4, lean=True),
     Case("ice40-up5k", "small", 1, 26, 20),
-    Case("ice40-up5k", "small", 6, 12, 8),
-    Case("ice40-up5k", "medium", 2, 17, 13),
-    Case("ice40-up5k", "medium", 4, 22, 16),
+    Case("ice40-up5k", "small", 4, 12, 8, lean=True),
+    Case("ice40-up5k", "cartpole", 1, 18, 14, 16, lean=True),
+    Case("ice40-up5k", "medium", 3, 22, 16, 16),
     Case("ice40-up5k", "large", 1, 14, 6, stream=True),
-    Case("ice40-up5k", "large", 3, 16, 12),
+    Case("ice40-up5k", "large", 3, 16, 12, lean=True),
     Case("ice40-up5k", "gridworld", 4, 9, 5),
-    Case("ice40-hx8k", "medium", 1, 18, 14),
+    Case("ice40-hx8k", "medium", 1, 18, 14, lean=True),
     Case("ice40-hx8k", "small", 3, 10, 6),
 ]
 HELD_OUT = [
-    Case("ecp5-25k", "small", 2, 16, 12),
+    Case("ecp5-25k", "small", 2, 16, 12, lean=True),
     Case("ecp5-25k", "medium", 4, 20, 15, stream=True),
     Case("ecp5-45k", "gridworld", 3, 24, 18),
-    Case("ecp5-85k", "small", 7, 10, 6),
-    Case("ecp5-85k", "large", 16, 18, 13),
-    Case("ecp5-85k", "huge", 1, 27, 23),
+    Case("ecp5-85k", "cartpole", 8, 24, 18, 18),
+    Case("ecp5-85k", "large", 12, 18, 13, lean=True),
+    Case("ecp5-85k", "double-pendulum", 8, 24, 18, 18),
     Case("ice40-up5k", "small", 2, 16, 12),
-    Case("ice40-up5k", "medium", 1, 18, 13, stream=True),
-    Case("ice40-up5k", "gridworld", 2, 24, 18),
-    Case("ice40-up5k", "large", 5, 11, 7),
+    Case("ice40-up5k", "medium", 1, 18, 13, lean=True, stream=True),
+    Case("ice40-up5k", "gridworld", 2, 24, 18, 16),
+    Case("ice40-up5k", "large", 5, 11, 7, lean=True),
     Case("ice40-hx8k", "small", 2, 14, 10),
 ]
 

@@ -21,10 +21,9 @@ module accel_accumulator (
   // A product, or the sum of several.
   input wire advance,
   // The term begins a new sum; that sum's start; and whether its terms are taken away.
+  input wire first,
   input wire [41:0] start,
-  // Bits of first and subtract. The term begins a new sum; that sum's start; and whether its terms
-  // are taken away.
-  input wire [1:0] unnamed_bits,
+  input wire subtract,
   // A product, or the sum of several.
   input wire [47:0] term,
   // For the sum up to and including that term, from the next cycle on.
@@ -37,15 +36,13 @@ module accel_accumulator (
   output wire saturated
 );
   reg [51:0] added;
-  wire first;
-  wire [41:0] n18;
+  wire [41:0] n17;
   wire [51:0] so_far;
-  wire subtract;
   reg subtracts;
   wire tie;
   wire [51:0] total;
-  assign n18 = start ^ {42{subtract}};
-  assign so_far = first ? { {10{n18[41]}}, n18 } : added;
+  assign n17 = start ^ {42{subtract}};
+  assign so_far = first ? { {10{n17[41]}}, n17 } : added;
   assign kept_bits = total[17:0];
   assign whole_bits = total[51];
   assign total = added ^ {52{subtracts}};
@@ -53,8 +50,6 @@ module accel_accumulator (
   assign tie = !(|kept_bits) & !saturated;
   assign saturated = (|added[51:41]) & !(&added[51:41]);
   assign word = { whole_bits, whole_bits_2 } ^ { 23'h0, (whole_bits_2[0] & tie) };
-  assign subtract = unnamed_bits[0];
-  assign first = unnamed_bits[1];
   always @(posedge clk) begin
     if (advance) begin
       added <= so_far + { {4{term[47]}}, term };
@@ -153,7 +148,7 @@ module accel_activation (
   `endif
 endmodule
 
-// One cycle after address, at most one bit of word and window is set.
+// After a valid address, at most one bit of word and window is set.
 //
 // row and column give the place within that window. padding is set for the empty half of 64 bits
 // whose other half is in use, as a 64-bit bus reads both halves to get at either.
@@ -162,6 +157,7 @@ module accel_addresses (
   input wire clk,
   input wire rst,
 
+  input wire valid,
   input wire [11:0] address,
   output reg [30:0] word,
   output reg [3:0] window,
@@ -169,57 +165,59 @@ module accel_addresses (
   output wire [5:0] row,
   output wire [2:0] column
 );
-  wire [5:0] n13;
-  wire [2:0] n8;
+  wire [5:0] n14;
+  wire [2:0] n9;
   wire window_program;
   wire window_scalar;
   wire window_vector;
   wire window_weight;
-  assign n13 = (window_program ? address[9:4] : 6'h0) | (window_scalar ? address[7:2] : 6'h0) | { 2'h0, (window_vector ? address[8:5] : 4'h0) };
-  assign row = n13 | { 1'h0, (window_weight ? address[9:5] : 5'h0) };
-  assign n8 = { 1'h0, ((window_program ? address[3:2] : 2'h0) | { 1'h0, (window_scalar ? 1'h0 : 1'h0) }) } | (window_vector ? address[4:2] : 3'h0);
-  assign column = n8 | (window_weight ? address[4:2] : 3'h0);
+  assign n14 = (window_program ? address[9:4] : 6'h0) | (window_scalar ? address[7:2] : 6'h0) | { 2'h0, (window_vector ? address[8:5] : 4'h0) };
+  assign row = n14 | { 1'h0, (window_weight ? address[9:5] : 5'h0) };
+  assign n9 = { 1'h0, ((window_program ? address[3:2] : 2'h0) | { 1'h0, (window_scalar ? 1'h0 : 1'h0) }) } | (window_vector ? address[4:2] : 3'h0);
+  assign column = n9 | (window_weight ? address[4:2] : 3'h0);
   assign window_program = window[0];
   assign window_scalar = window[1];
   assign window_vector = window[2];
   assign window_weight = window[3];
   always @(posedge clk) begin
-    word[0] <= address[11:2] == 10'h0;
-    word[1] <= address[11:2] == 10'h1;
-    word[2] <= address[11:2] == 10'h2;
-    word[3] <= address[11:2] == 10'h3;
-    word[4] <= address[11:2] == 10'h4;
-    word[5] <= address[11:2] == 10'h5;
-    word[6] <= address[11:2] == 10'h6;
-    word[7] <= address[11:2] == 10'h7;
-    word[8] <= address[11:2] == 10'h8;
-    word[9] <= address[11:2] == 10'h9;
-    word[10] <= address[11:2] == 10'h20;
-    word[11] <= address[11:2] == 10'h21;
-    word[12] <= address[11:2] == 10'h22;
-    word[13] <= address[11:2] == 10'h23;
-    word[14] <= address[11:2] == 10'h24;
-    word[15] <= address[11:2] == 10'h25;
-    word[16] <= address[11:2] == 10'h26;
-    word[17] <= address[11:2] == 10'h27;
-    word[18] <= address[11:2] == 10'h28;
-    word[19] <= address[11:2] == 10'h29;
-    word[20] <= address[11:2] == 10'h2a;
-    word[21] <= address[11:2] == 10'h2b;
-    word[22] <= address[11:2] == 10'h2c;
-    word[23] <= address[11:2] == 10'h2d;
-    word[24] <= address[11:2] == 10'h2e;
-    word[25] <= address[11:2] == 10'h2f;
-    word[26] <= address[11:2] == 10'h30;
-    word[27] <= address[11:2] == 10'h31;
-    word[28] <= address[11:2] == 10'h32;
-    word[29] <= address[11:2] == 10'h33;
-    word[30] <= address[11:2] == 10'h40;
-    window[0] <= (address[11:10] == 2'h1) & (address[3:2] < 2'h3);
-    window[1] <= address[11:8] == 4'h8;
-    window[2] <= address[11:9] == 3'h5;
-    window[3] <= address[11:10] == 2'h3;
-    padding <= |{ ((address[11:10] == 2'h1) & (address[3:2] == 2'h3)), (address[11:2] == 10'h41) };
+    if (valid) begin
+      word[0] <= address[11:2] == 10'h0;
+      word[1] <= address[11:2] == 10'h1;
+      word[2] <= address[11:2] == 10'h2;
+      word[3] <= address[11:2] == 10'h3;
+      word[4] <= address[11:2] == 10'h4;
+      word[5] <= address[11:2] == 10'h5;
+      word[6] <= address[11:2] == 10'h6;
+      word[7] <= address[11:2] == 10'h7;
+      word[8] <= address[11:2] == 10'h8;
+      word[9] <= address[11:2] == 10'h9;
+      word[10] <= address[11:2] == 10'h20;
+      word[11] <= address[11:2] == 10'h21;
+      word[12] <= address[11:2] == 10'h22;
+      word[13] <= address[11:2] == 10'h23;
+      word[14] <= address[11:2] == 10'h24;
+      word[15] <= address[11:2] == 10'h25;
+      word[16] <= address[11:2] == 10'h26;
+      word[17] <= address[11:2] == 10'h27;
+      word[18] <= address[11:2] == 10'h28;
+      word[19] <= address[11:2] == 10'h29;
+      word[20] <= address[11:2] == 10'h2a;
+      word[21] <= address[11:2] == 10'h2b;
+      word[22] <= address[11:2] == 10'h2c;
+      word[23] <= address[11:2] == 10'h2d;
+      word[24] <= address[11:2] == 10'h2e;
+      word[25] <= address[11:2] == 10'h2f;
+      word[26] <= address[11:2] == 10'h30;
+      word[27] <= address[11:2] == 10'h31;
+      word[28] <= address[11:2] == 10'h32;
+      word[29] <= address[11:2] == 10'h33;
+      word[30] <= address[11:2] == 10'h40;
+      window[0] <= (address[11:10] == 2'h1) & (address[3:2] < 2'h3);
+      window[1] <= address[11:8] == 4'h8;
+      window[2] <= address[11:9] == 3'h5;
+      window[3] <= address[11:10] == 2'h3;
+      padding <= |{ ((address[11:10] == 2'h1) & (address[3:2] == 2'h3)), (address[11:2] == 10'h41) };
+    end
     if (rst) begin
       word <= 31'h0;
       window <= 4'h0;
@@ -420,10 +418,10 @@ module accel_bank (
   wire reply_valid;
   wire [31:0] reply_word;
   wire [3:0] request_strobes;
-  wire request_valid;
   wire [31:0] request_word;
   wire request_write;
   wire served;
+  wire valid;
   reg waiting;
   reg whole;
   wire window_program;
@@ -494,7 +492,7 @@ module accel_bank (
   assign n52 = { 1'h0, (n55 | (word_saturations ? core_counters_saturations : 32'h0) | (word_lost_updates ? core_counters_lost_updates : 32'h0)) } | { {9{n60[23]}}, n60 };
   assign n50 = n52 | { 25'h0, (word_status ? { torn, 1'h0, busy, events } : 8'h0) } | { 28'h0, (word_irq_enable ? irq_enable : 5'h0) };
   assign n51 = waiting ? { {8{read_word_bits[23]}}, read_word_bits } : 32'h0;
-  assign request_valid = request[0];
+  assign valid = request[0];
   assign request_write = request[1];
   assign address = request[13:2];
   assign request_word = request[45:14];
@@ -559,6 +557,7 @@ module accel_bank (
   accel_addresses addresses_unit (
     .clk(clk),
     .rst(rst),
+    .valid(valid),
     .address(address),
     .word(word),
     .window(window),
@@ -582,7 +581,7 @@ module accel_bank (
     end
     whole <= request_write & (&request_strobes);
     empty <= request_write & !(|request_strobes);
-    deciding <= request_valid;
+    deciding <= valid;
     waiting <= defers | (waiting & !served);
     if (rst) begin
       loop_0_cap <= 14'h0;
@@ -687,16 +686,16 @@ module accel_core (
   wire answers;
   wire awake;
   wire [81:0] beat;
-  wire control_a_activate;
-  wire [2:0] control_a_function;
-  wire control_a_result;
   wire control_a_update;
   wire control_o_addend;
+  wire control_o_by_one;
   wire [24:0] control_read;
-  wire [19:0] control_write;
   wire deciding;
-  wire [9:0] decoder_control_bits;
-  wire [5:0] decoder_control_bits_2;
+  wire [2:0] decoder_control_bits;
+  wire [3:0] decoder_control_bits_2;
+  wire [20:0] decoder_control_bits_3;
+  wire [9:0] decoder_control_bits_4;
+  wire [1:0] decoder_control_bits_5;
   reg [2:0] draining;
   wire drop;
   wire emits;
@@ -887,15 +886,15 @@ module accel_core (
     .o(o),
     .m(m_beat),
     .a(a_beat),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
-    .control_read(control_read),
-    .control_write(control_write)
+    .control_o_by_one(control_o_by_one),
+    .control_read(control_read)
   );
   accel_scalar_unit scalar_unit_unit (
     .awake(awake),
@@ -950,15 +949,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active),
     .r_active(r_active),
     .o_a(o_a),
@@ -973,15 +972,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_2),
     .r_active(r_active_2),
     .o_b(o_b),
@@ -993,15 +992,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_3),
     .r_active(r_active_3),
     .o_b(o_b),
@@ -1013,15 +1012,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_4),
     .r_active(r_active_4),
     .o_b(o_b),
@@ -1033,15 +1032,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_5),
     .r_active(r_active_5),
     .o_b(o_b),
@@ -1053,15 +1052,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_6),
     .r_active(r_active_6),
     .o_b(o_b),
@@ -1073,15 +1072,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_7),
     .r_active(r_active_7),
     .o_b(o_b),
@@ -1093,15 +1092,15 @@ module accel_core (
     .awake(awake),
     .clk(clk),
     .rst(rst),
-    .control_a_activate(control_a_activate),
-    .control_a_function(control_a_function),
-    .control_a_result(control_a_result),
     .control_a_update(control_a_update),
     .control_bits(decoder_control_bits),
     .control_bits_2(decoder_control_bits_2),
+    .control_bits_3(decoder_control_bits_3),
+    .control_bits_4(decoder_control_bits_4),
+    .control_bits_5(decoder_control_bits_5),
     .control_o_addend(control_o_addend),
+    .control_o_by_one(control_o_by_one),
     .control_read(control_read),
-    .control_write(control_write),
     .i_active(i_active_8),
     .r_active(r_active_8),
     .o_b(o_b),
@@ -1284,10 +1283,30 @@ module accel_counters (
   wire [5:0] n41;
   wire [3:0] n42;
   wire [3:0] n44;
-  wire [4:0] n76;
-  wire [6:0] n77;
-  wire [3:0] n78;
-  wire [3:0] n79;
+  wire [5:0] n70;
+  wire [5:0] n71;
+  wire [5:0] n72;
+  wire [5:0] n73;
+  wire [8:0] n74;
+  wire [8:0] n75;
+  wire [8:0] n76;
+  wire [8:0] n77;
+  wire [8:0] n78;
+  wire [8:0] n79;
+  wire [10:0] n80;
+  wire [8:0] n81;
+  wire [8:0] n82;
+  wire [8:0] n83;
+  wire [7:0] n84;
+  wire [5:0] n85;
+  wire [5:0] n86;
+  wire [5:0] n87;
+  wire [14:0] n88;
+  wire [13:0] n89;
+  wire [4:0] n96;
+  wire [6:0] n97;
+  wire [3:0] n98;
+  wire [3:0] n99;
   reg [3:0] new_activation;
   reg [3:0] new_add;
   reg new_beats;
@@ -1333,18 +1352,38 @@ module accel_counters (
   assign multiplies = a_b_space != SPACE_ONE;
   assign activates = a_last_term & (|a_function);
   assign lap = a_last_beat & a_repeat;
+  assign n70 = values_cycles[4:0] + 5'h1;
+  assign n71 = values_action_latency_cycles[4:0] + 5'h1;
+  assign n72 = values_loop_0_iterations[4:0] + 5'h1;
+  assign n73 = values_loop_1_iterations[4:0] + 5'h1;
+  assign n74 = values_mac[7:0] + { 4'h0, new_mac };
+  assign n75 = values_mul[7:0] + { 4'h0, new_mul };
+  assign n76 = values_add[7:0] + { 4'h0, new_add };
+  assign n77 = values_activation[7:0] + { 4'h0, new_activation };
+  assign n78 = values_weight_reads[7:0] + { 4'h0, new_weight_reads };
+  assign n79 = values_weight_writes[7:0] + { 4'h0, new_weight_writes };
+  assign n80 = values_vector_reads[9:0] + { 4'h0, new_vector_reads };
+  assign n81 = values_vector_writes[7:0] + { 4'h0, new_vector_writes };
+  assign n82 = values_sum_reads[7:0] + { 4'h0, new_sum_reads };
+  assign n83 = values_sum_writes[7:0] + { 4'h0, new_sum_writes };
+  assign n84 = values_scalar_reads[6:0] + { 4'h0, new_scalar_reads };
+  assign n85 = values_scalar_writes[4:0] + 5'h1;
+  assign n86 = values_instructions[4:0] + 5'h1;
+  assign n87 = values_beats[4:0] + 5'h1;
+  assign n88 = values_saturations[13:0] + { 4'h0, new_saturations };
+  assign n89 = values_lost_updates[12:0] + { 4'h0, new_lost_updates };
   assign n44 = (|{ (a_op == OP_MATVEC), (a_op == OP_MAP) }) ? (activates ? a_lane_count : 4'h0) : { 3'h0, activates };
   assign n42 = counted ? (((a_last_term & (a_result_space == SPACE_WEIGHT)) | (a_keep & 1'h0)) ? a_lane_count : 4'h0) : 4'h0;
-  assign n76 = $unsigned((|(a_a_space == SPACE_VECTOR)) ? a_lane_count : 4'h0) + $unsigned((|{ (a_c_space == SPACE_VECTOR), (a_b_space == SPACE_VECTOR) }) ? a_lane_count : 4'h0);
-  assign n41 = n76 + { 1'h0, ((|{ (a_c_space == SPACE_HIDDEN), (a_b_space == SPACE_HIDDEN), (a_a_space == SPACE_HIDDEN) }) ? a_lane_count : 4'h0) };
+  assign n96 = $unsigned((|(a_a_space == SPACE_VECTOR)) ? a_lane_count : 4'h0) + $unsigned((|{ (a_c_space == SPACE_VECTOR), (a_b_space == SPACE_VECTOR) }) ? a_lane_count : 4'h0);
+  assign n41 = n96 + { 1'h0, ((|{ (a_c_space == SPACE_HIDDEN), (a_b_space == SPACE_HIDDEN), (a_a_space == SPACE_HIDDEN) }) ? a_lane_count : 4'h0) };
   assign n40 = (((a_last_term & (a_result_space == SPACE_VECTOR)) | (a_keep & (a_op == OP_DOT))) ? a_lane_count : 4'h0) | (((a_last_term & (a_result_space == SPACE_HIDDEN)) | (a_keep & 1'h0)) ? a_lane_count : 4'h0);
   assign n37 = ((a_last_term & (a_result_space == SPACE_SUM)) | (a_keep & (!(a_op == OP_DOT) & a_last_term))) ? a_lane_count : 4'h0;
   assign n36 = $unsigned({ 1'h0, (|(a_a_space == SPACE_SCALAR)) } + { 1'h0, (|(a_b_space == SPACE_SCALAR)) }) + { 1'h0, (|(a_c_space == SPACE_SCALAR)) };
-  assign n78 = $unsigned({ 1'h0, (2'h0 + { 1'h0, saturated[0] }) } + { 2'h0, saturated[1] }) + { 2'h0, saturated[2] };
-  assign n77 = $unsigned({ 1'h0, ({ 1'h0, n78 } + { 4'h0, saturated[3] }) } + { 5'h0, saturated[4] }) + { 5'h0, saturated[5] };
-  assign n29 = $unsigned({ 1'h0, ({ 1'h0, n77 } + { 7'h0, saturated[6] }) } + { 8'h0, saturated[7] }) + { 8'h0, saturated[8] };
-  assign n79 = $unsigned({ 1'h0, (2'h0 + { 1'h0, lost_update[0] }) } + { 2'h0, lost_update[1] }) + { 2'h0, lost_update[2] };
-  assign n28 = $unsigned({ 1'h0, ({ 1'h0, n79 } + { 4'h0, lost_update[3] }) } + { 5'h0, lost_update[4] }) + { 5'h0, lost_update[5] };
+  assign n98 = $unsigned({ 1'h0, (2'h0 + { 1'h0, saturated[0] }) } + { 2'h0, saturated[1] }) + { 2'h0, saturated[2] };
+  assign n97 = $unsigned({ 1'h0, ({ 1'h0, n98 } + { 4'h0, saturated[3] }) } + { 5'h0, saturated[4] }) + { 5'h0, saturated[5] };
+  assign n29 = $unsigned({ 1'h0, ({ 1'h0, n97 } + { 7'h0, saturated[6] }) } + { 8'h0, saturated[7] }) + { 8'h0, saturated[8] };
+  assign n99 = $unsigned({ 1'h0, (2'h0 + { 1'h0, lost_update[0] }) } + { 2'h0, lost_update[1] }) + { 2'h0, lost_update[2] };
+  assign n28 = $unsigned({ 1'h0, ({ 1'h0, n99 } + { 4'h0, lost_update[3] }) } + { 5'h0, lost_update[4] }) + { 5'h0, lost_update[5] };
   assign a_valid = a[0];
   assign a_op = a[4:1];
   assign a_keep = a[5];
@@ -1383,102 +1422,162 @@ module accel_counters (
     if (clear) begin
       values[31:0] <= 32'h0;
     end else if (|busy) begin
-      values[31:0] <= values_cycles + 32'h1;
+      values[4:0] <= values_cycles[4:0] + 5'h1;
+      if (n70[5]) begin
+        values[31:5] <= values_cycles[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[63:32] <= 32'h0;
     end else if (|acting) begin
-      values[63:32] <= values_action_latency_cycles + 32'h1;
+      values[36:32] <= values_action_latency_cycles[4:0] + 5'h1;
+      if (n71[5]) begin
+        values[63:37] <= values_action_latency_cycles[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[95:64] <= 32'h0;
     end else if (|new_loop_0_iterations) begin
-      values[95:64] <= values_loop_0_iterations + 32'h1;
+      values[68:64] <= values_loop_0_iterations[4:0] + 5'h1;
+      if (n72[5]) begin
+        values[95:69] <= values_loop_0_iterations[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[127:96] <= 32'h0;
     end else if (|new_loop_1_iterations) begin
-      values[127:96] <= values_loop_1_iterations + 32'h1;
+      values[100:96] <= values_loop_1_iterations[4:0] + 5'h1;
+      if (n73[5]) begin
+        values[127:101] <= values_loop_1_iterations[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[159:128] <= 32'h0;
     end else if (|new_mac) begin
-      values[159:128] <= values_mac + { 28'h0, new_mac };
+      values[135:128] <= values_mac[7:0] + { 4'h0, new_mac };
+      if (n74[8]) begin
+        values[159:136] <= values_mac[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[191:160] <= 32'h0;
     end else if (|new_mul) begin
-      values[191:160] <= values_mul + { 28'h0, new_mul };
+      values[167:160] <= values_mul[7:0] + { 4'h0, new_mul };
+      if (n75[8]) begin
+        values[191:168] <= values_mul[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[223:192] <= 32'h0;
     end else if (|new_add) begin
-      values[223:192] <= values_add + { 28'h0, new_add };
+      values[199:192] <= values_add[7:0] + { 4'h0, new_add };
+      if (n76[8]) begin
+        values[223:200] <= values_add[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[255:224] <= 32'h0;
     end else if (|new_activation) begin
-      values[255:224] <= values_activation + { 28'h0, new_activation };
+      values[231:224] <= values_activation[7:0] + { 4'h0, new_activation };
+      if (n77[8]) begin
+        values[255:232] <= values_activation[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[287:256] <= 32'h0;
     end else if (|new_weight_reads) begin
-      values[287:256] <= values_weight_reads + { 28'h0, new_weight_reads };
+      values[263:256] <= values_weight_reads[7:0] + { 4'h0, new_weight_reads };
+      if (n78[8]) begin
+        values[287:264] <= values_weight_reads[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[319:288] <= 32'h0;
     end else if (|new_weight_writes) begin
-      values[319:288] <= values_weight_writes + { 28'h0, new_weight_writes };
+      values[295:288] <= values_weight_writes[7:0] + { 4'h0, new_weight_writes };
+      if (n79[8]) begin
+        values[319:296] <= values_weight_writes[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[351:320] <= 32'h0;
     end else if (|new_vector_reads) begin
-      values[351:320] <= values_vector_reads + { 26'h0, new_vector_reads };
+      values[329:320] <= values_vector_reads[9:0] + { 4'h0, new_vector_reads };
+      if (n80[10]) begin
+        values[351:330] <= values_vector_reads[31:10] + 22'h1;
+      end
     end
     if (clear) begin
       values[383:352] <= 32'h0;
     end else if (|new_vector_writes) begin
-      values[383:352] <= values_vector_writes + { 28'h0, new_vector_writes };
+      values[359:352] <= values_vector_writes[7:0] + { 4'h0, new_vector_writes };
+      if (n81[8]) begin
+        values[383:360] <= values_vector_writes[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[415:384] <= 32'h0;
     end else if (|new_sum_reads) begin
-      values[415:384] <= values_sum_reads + { 28'h0, new_sum_reads };
+      values[391:384] <= values_sum_reads[7:0] + { 4'h0, new_sum_reads };
+      if (n82[8]) begin
+        values[415:392] <= values_sum_reads[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[447:416] <= 32'h0;
     end else if (|new_sum_writes) begin
-      values[447:416] <= values_sum_writes + { 28'h0, new_sum_writes };
+      values[423:416] <= values_sum_writes[7:0] + { 4'h0, new_sum_writes };
+      if (n83[8]) begin
+        values[447:424] <= values_sum_writes[31:8] + 24'h1;
+      end
     end
     if (clear) begin
       values[479:448] <= 32'h0;
     end else if (|new_scalar_reads) begin
-      values[479:448] <= values_scalar_reads + { 29'h0, new_scalar_reads };
+      values[454:448] <= values_scalar_reads[6:0] + { 4'h0, new_scalar_reads };
+      if (n84[7]) begin
+        values[479:455] <= values_scalar_reads[31:7] + 25'h1;
+      end
     end
     if (clear) begin
       values[511:480] <= 32'h0;
     end else if (|new_scalar_writes) begin
-      values[511:480] <= values_scalar_writes + 32'h1;
+      values[484:480] <= values_scalar_writes[4:0] + 5'h1;
+      if (n85[5]) begin
+        values[511:485] <= values_scalar_writes[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[543:512] <= 32'h0;
     end else if (|new_instructions) begin
-      values[543:512] <= values_instructions + 32'h1;
+      values[516:512] <= values_instructions[4:0] + 5'h1;
+      if (n86[5]) begin
+        values[543:517] <= values_instructions[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[575:544] <= 32'h0;
     end else if (|new_beats) begin
-      values[575:544] <= values_beats + 32'h1;
+      values[548:544] <= values_beats[4:0] + 5'h1;
+      if (n87[5]) begin
+        values[575:549] <= values_beats[31:5] + 27'h1;
+      end
     end
     if (clear) begin
       values[607:576] <= 32'h0;
     end else if (|new_saturations) begin
-      values[607:576] <= values_saturations + { 22'h0, new_saturations };
+      values[589:576] <= values_saturations[13:0] + { 4'h0, new_saturations };
+      if (n88[14]) begin
+        values[607:590] <= values_saturations[31:14] + 18'h1;
+      end
     end
     if (clear) begin
       values[639:608] <= 32'h0;
     end else if (|new_lost_updates) begin
-      values[639:608] <= values_lost_updates + { 23'h0, new_lost_updates };
+      values[620:608] <= values_lost_updates[12:0] + { 4'h0, new_lost_updates };
+      if (n89[13]) begin
+        values[639:621] <= values_lost_updates[31:13] + 19'h1;
+      end
     end
     if (awake) begin
       new_loop_0_iterations <= counted ? (lap & (a_loop == 1'h0)) : 1'h0;
@@ -1560,19 +1659,18 @@ module accel_decoder (
   input wire [81:0] m,
   input wire [81:0] a,
   // For every lane.
-  output wire control_a_activate,
-  output reg [2:0] control_a_function,
-  output wire control_a_result,
   output reg control_a_update,
   // Bits of control. For every lane.
-  output reg [9:0] control_bits,
-  output reg [5:0] control_bits_2,
+  output wire [2:0] control_bits,
+  output wire [3:0] control_bits_2,
+  output wire [20:0] control_bits_3,
+  output reg [9:0] control_bits_4,
+  output reg [1:0] control_bits_5,
   // For every lane.
   output wire control_o_addend,
-  output wire [24:0] control_read,
-  output wire [19:0] control_write
+  output reg control_o_by_one,
+  output wire [24:0] control_read
 );
-  localparam [2:0] FUNCTION_NONE = 3'h0;
   localparam [3:0] OP_CLAMP = 4'h5;
   localparam [3:0] OP_DOT = 4'h3;
   localparam [3:0] OP_FETCH = 4'hb;
@@ -1587,6 +1685,7 @@ module accel_decoder (
   localparam [2:0] SPACE_WEIGHT = 3'h2;
   wire [3:0] a_hidden_write;
   wire [2:0] a_hidden_write_address;
+  wire a_hidden_write_enable;
   wire [4:0] a_sum_write;
   wire [3:0] a_sum_write_address;
   wire a_sum_write_enable;
@@ -1597,6 +1696,12 @@ module accel_decoder (
   wire [5:0] a_weight_write;
   wire [4:0] a_weight_write_address;
   wire a_weight_write_enable;
+  wire control_a_activate;
+  wire control_a_result;
+  wire [2:0] control_m_function;
+  wire control_o_first;
+  wire control_o_from_sum;
+  wire control_o_subtract;
   wire [2:0] control_read_hidden_address;
   wire control_read_hidden_enable;
   wire [3:0] control_read_sum_address;
@@ -1633,7 +1738,7 @@ module accel_decoder (
   wire [5:0] m_result_address;
   wire [2:0] m_result_space;
   wire m_valid;
-  wire n33;
+  wire n34;
   wire [5:0] o_c_address;
   wire [2:0] o_c_space;
   wire o_ends_in_lane;
@@ -1668,14 +1773,13 @@ module accel_decoder (
   assign i_c_space = i[47:45];
   assign i_c_address = i[53:48];
   assign finishes = m_last_term & m_ends_in_lane;
-  assign control_a_result = a_valid & results;
   assign keeps_in_weight = m_keep & 1'h0;
   assign keeps_in_vector = m_keep & (m_op == OP_DOT);
   assign keeps_in_hidden = m_keep & 1'h0;
   assign keeps_in_sum = m_keep & (!(m_op == OP_DOT) & m_last_term);
   assign keeps_product = o_keep & (o_op == OP_DOT);
-  assign control_o_addend = (o_first_term & o_ends_in_lane) | keeps_product;
-  assign n33 = |{ (o_op == OP_FETCH), (o_op == OP_UNIFORM), (o_op == OP_NOISE), (o_op == OP_CLAMP), (o_op == OP_SCALAR), (o_op == OP_DOT) };
+  assign control_o_addend = (o_first_term & o_ends_in_lane & !control_o_from_sum) | keeps_product;
+  assign n34 = |{ (o_op == OP_FETCH), (o_op == OP_UNIFORM), (o_op == OP_NOISE), (o_op == OP_CLAMP), (o_op == OP_SCALAR), (o_op == OP_DOT) };
   assign r_valid = r[0];
   assign r_a_space = r[29:27];
   assign r_a_address = r[35:30];
@@ -1714,20 +1818,28 @@ module accel_decoder (
   assign control_read_sum_enable = |(o_c_space == SPACE_SUM);
   assign control_read_sum_address = o_c_address[3:0];
   assign control_read = { control_read_sum_address, control_read_sum_enable, control_read_hidden_address, control_read_hidden_enable, control_read_vector_bc_address, control_read_vector_bc_enable, control_read_vector_a_address, control_read_vector_a_enable, control_read_weight_address, control_read_weight_enable };
+  assign control_o_first = o_first_term | keeps_product;
+  assign control_o_subtract = o_ends_in_lane & o_subtract;
+  assign control_o_from_sum = o_c_space == SPACE_SUM;
+  assign control_bits = { control_o_from_sum, control_o_subtract, control_o_first };
+  assign control_m_function = m_function;
+  assign control_a_result = a_valid & results;
+  assign control_bits_2 = { control_a_result, control_m_function };
+  assign control_a_activate = a_hidden_write_enable;
   assign control_write_weight = a_weight_write;
   assign control_write_vector = a_vector_write;
   assign control_write_hidden = interpolate_hidden_write;
   assign control_write_sum = a_sum_write;
-  assign control_write = { control_write_sum, control_write_hidden, control_write_vector, control_write_weight };
+  assign control_bits_3 = { control_write_sum, control_write_hidden, control_write_vector, control_write_weight, control_a_activate };
   assign a_weight_write_enable = a_valid & wanted_weight_write_enable;
   assign a_weight_write_address = wanted_weight_write_address;
   assign a_weight_write = { a_weight_write_address, a_weight_write_enable };
   assign a_vector_write_enable = a_valid & wanted_vector_write_enable;
   assign a_vector_write_address = wanted_vector_write_address;
   assign a_vector_write = { a_vector_write_address, a_vector_write_enable };
-  assign control_a_activate = a_valid & wanted_hidden_write_enable;
+  assign a_hidden_write_enable = a_valid & wanted_hidden_write_enable;
   assign a_hidden_write_address = wanted_hidden_write_address;
-  assign a_hidden_write = { a_hidden_write_address, control_a_activate };
+  assign a_hidden_write = { a_hidden_write_address, a_hidden_write_enable };
   assign a_sum_write_enable = a_valid & wanted_sum_write_enable;
   assign a_sum_write_address = wanted_sum_write_address;
   assign a_sum_write = { a_sum_write_address, a_sum_write_enable };
@@ -1741,27 +1853,20 @@ module accel_decoder (
   assign wanted_sum_write_address = wanted_sum_write[4:1];
   always @(posedge clk) begin
     if (r_valid) begin
-      control_bits[0] <= 1'h1 & (r_a_space == SPACE_ONE);
-      control_bits[1] <= 1'h1 & (r_a_space == SPACE_WEIGHT);
-      control_bits[2] <= 1'h1 & (r_a_space == SPACE_VECTOR);
-      control_bits[3] <= 1'h1 & (r_a_space == SPACE_HIDDEN);
-      control_bits[4] <= 1'h1 & (r_b_space == SPACE_VECTOR);
-      control_bits[5] <= 1'h1 & (r_b_space == SPACE_HIDDEN);
-      control_bits[6] <= r_ends_in_lane & (r_c_space == SPACE_ONE);
-      control_bits[7] <= r_ends_in_lane & (r_c_space == SPACE_WEIGHT);
-      control_bits[8] <= r_ends_in_lane & (r_c_space == SPACE_VECTOR);
-      control_bits[9] <= r_ends_in_lane & (r_c_space == SPACE_HIDDEN);
-      control_bits_2[0] <= (r_a_space == SPACE_ONE) | (r_b_space == SPACE_ONE);
-    end
-    if (o_valid) begin
-      control_bits_2[1] <= o_ends_in_lane | keeps_product;
-      control_bits_2[3] <= o_ends_in_lane & o_subtract;
-      control_bits_2[4] <= o_first_term | keeps_product;
-      control_bits_2[5] <= o_c_space == SPACE_SUM;
+      control_bits_4[0] <= 1'h1 & (r_a_space == SPACE_ONE);
+      control_bits_4[1] <= 1'h1 & (r_a_space == SPACE_WEIGHT);
+      control_bits_4[2] <= 1'h1 & (r_a_space == SPACE_VECTOR);
+      control_bits_4[3] <= 1'h1 & (r_a_space == SPACE_HIDDEN);
+      control_bits_4[4] <= 1'h1 & (r_b_space == SPACE_VECTOR);
+      control_bits_4[5] <= 1'h1 & (r_b_space == SPACE_HIDDEN);
+      control_bits_4[6] <= r_ends_in_lane & (r_c_space == SPACE_ONE);
+      control_bits_4[7] <= r_ends_in_lane & (r_c_space == SPACE_WEIGHT);
+      control_bits_4[8] <= r_ends_in_lane & (r_c_space == SPACE_VECTOR);
+      control_bits_4[9] <= r_ends_in_lane & (r_c_space == SPACE_HIDDEN);
+      control_o_by_one <= (r_a_space == SPACE_ONE) | (r_b_space == SPACE_ONE);
     end
     if (m_valid) begin
       control_a_update <= (m_op == OP_MAP) & (m_result_space == SPACE_WEIGHT) & (m_c_space == SPACE_WEIGHT);
-      control_a_function <= m_function;
       results <= finishes | (m_keep & (m_op == OP_DOT));
     end
     if (m_valid) begin
@@ -1775,15 +1880,16 @@ module accel_decoder (
       wanted_sum_write[4:1] <= (keeps_in_sum | 1'h1) ? m_keep_address : m_result_address[3:0];
     end
     if (awake) begin
-      control_bits_2[2] <= o_valid & (n33 & !o_ends_in_lane);
+      control_bits_5[1] <= o_valid & (n34 & !o_ends_in_lane);
+      control_bits_5[0] <= o_ends_in_lane | keeps_product;
       lookup_hidden_write <= a_hidden_write;
       interpolate_hidden_write <= lookup_hidden_write;
     end
     if (rst) begin
-      control_bits <= 10'h0;
-      control_bits_2 <= 6'h0;
+      control_bits_4 <= 10'h0;
+      control_o_by_one <= 1'h0;
+      control_bits_5 <= 2'h0;
       control_a_update <= 1'h0;
-      control_a_function <= FUNCTION_NONE;
       results <= 1'h0;
       wanted_weight_write <= 6'h0;
       wanted_vector_write <= 5'h0;
@@ -1795,10 +1901,10 @@ module accel_decoder (
   end
   `ifndef NO_INITIAL
   initial begin
-    control_bits = 10'h0;
-    control_bits_2 = 6'h0;
+    control_bits_4 = 10'h0;
+    control_o_by_one = 1'h0;
+    control_bits_5 = 2'h0;
     control_a_update = 1'h0;
-    control_a_function = 3'h0;
     results = 1'h0;
     wanted_weight_write = 6'h0;
     wanted_vector_write = 5'h0;
@@ -2039,17 +2145,17 @@ module accel_lane (
   input wire clk,
   input wire rst,
   // From the decoder, the same for every lane.
-  input wire control_a_activate,
-  input wire [2:0] control_a_function,
-  input wire control_a_result,
   input wire control_a_update,
   // Bits of control. From the decoder, the same for every lane.
-  input wire [9:0] control_bits,
-  input wire [5:0] control_bits_2,
+  input wire [2:0] control_bits,
+  input wire [3:0] control_bits_2,
+  input wire [20:0] control_bits_3,
+  input wire [9:0] control_bits_4,
+  input wire [1:0] control_bits_5,
   // From the decoder, the same for every lane.
   input wire control_o_addend,
+  input wire control_o_by_one,
   input wire [24:0] control_read,
-  input wire [19:0] control_write,
   // The beat at issue, or in the read stage, has work for this lane.
   input wire i_active,
   input wire r_active,
@@ -2063,6 +2169,7 @@ module accel_lane (
 );
   wire [24:0] a;
   reg a_active;
+  reg [2:0] a_function;
   wire a_is_large;
   wire a_large;
   wire [5:0] a_low;
@@ -2082,9 +2189,10 @@ module accel_lane (
   wire [5:0] b_low;
   wire [17:0] b_window;
   wire [23:0] b_word;
-  wire by_one;
+  wire control_a_activate;
+  wire control_a_result;
   wire control_m_accumulate;
-  wire control_m_from_sum;
+  wire [2:0] control_m_function;
   wire control_m_reduce;
   wire control_o_a_hidden;
   wire control_o_a_one;
@@ -2096,6 +2204,9 @@ module accel_lane (
   wire control_o_c_one;
   wire control_o_c_vector_bc;
   wire control_o_c_weight;
+  wire control_o_first;
+  wire control_o_from_sum;
+  wire control_o_subtract;
   wire [2:0] control_read_hidden_address;
   wire control_read_hidden_enable;
   wire [3:0] control_read_sum_address;
@@ -2120,8 +2231,11 @@ module accel_lane (
   wire load;
   reg lookup_active;
   reg m_active;
-  wire [23:0] n59;
-  wire [23:0] n93;
+  reg m_first;
+  reg m_from_sum;
+  reg m_subtract;
+  wire [23:0] n101;
+  wire [23:0] n66;
   reg o_active;
   reg [23:0] o_weight;
   wire [47:0] product;
@@ -2142,7 +2256,7 @@ module accel_lane (
   wire [23:0] vector_bc_memory_word;
   wire [23:0] weight_memory_word;
   wire [23:0] word;
-  assign n59 = (control_o_c_one ? 24'h40000 : 24'h0) | (control_o_c_weight ? o_weight : 24'h0) | (control_o_c_vector_bc ? vector_bc_memory_word : 24'h0);
+  assign n66 = (control_o_c_one ? 24'h40000 : 24'h0) | (control_o_c_weight ? o_weight : 24'h0) | (control_o_c_vector_bc ? vector_bc_memory_word : 24'h0);
   assign reads_weight = control_read_weight_enable & i_active;
   assign reads_vector_a = control_read_vector_a_enable & r_active;
   assign reads_vector_bc = control_read_vector_bc_enable & r_active;
@@ -2151,11 +2265,11 @@ module accel_lane (
   assign b_word = (control_o_b_vector_bc ? vector_bc_memory_word : 24'h0) | (control_o_b_hidden ? hidden_memory_word : 24'h0);
   assign b_is_large = (|b_word[23:17]) & !(&b_word[23:17]);
   assign accumulates = control_m_accumulate & m_active;
-  assign n93 = (control_o_a_one ? 24'h40000 : 24'h0) | (control_o_a_weight ? o_weight : 24'h0) | (control_o_a_vector_a ? vector_a_memory_word : 24'h0);
-  assign a_word = n93 | (control_o_a_hidden ? hidden_memory_word : 24'h0) | 24'h0;
+  assign n101 = (control_o_a_one ? 24'h40000 : 24'h0) | (control_o_a_weight ? o_weight : 24'h0) | (control_o_a_vector_a ? vector_a_memory_word : 24'h0);
+  assign a_word = n101 | (control_o_a_hidden ? hidden_memory_word : 24'h0) | 24'h0;
   assign a_is_large = (|a_word[23:17]) & !(&a_word[23:17]);
   assign b = b_2 | o_b;
-  assign start = control_m_from_sum ? sum_memory_word : { addend, 18'h20000 };
+  assign start = m_from_sum ? sum_memory_word : { addend, 18'h20000 };
   assign load = control_a_activate & a_active;
   assign a_result = control_a_result & a_active;
   assign control_read_weight_enable = control_read[0];
@@ -2168,28 +2282,32 @@ module accel_lane (
   assign control_read_hidden_address = control_read[19:17];
   assign control_read_sum_enable = control_read[20];
   assign control_read_sum_address = control_read[24:21];
-  assign control_write_weight_enable = control_write[0];
-  assign control_write_weight_address = control_write[5:1];
-  assign control_write_vector_enable = control_write[6];
-  assign control_write_vector_address = control_write[10:7];
-  assign control_write_hidden_enable = control_write[11];
-  assign control_write_hidden_address = control_write[14:12];
-  assign control_write_sum_enable = control_write[15];
-  assign control_write_sum_address = control_write[19:16];
-  assign control_o_a_one = control_bits[0];
-  assign control_o_a_weight = control_bits[1];
-  assign control_o_a_vector_a = control_bits[2];
-  assign control_o_a_hidden = control_bits[3];
-  assign control_o_b_vector_bc = control_bits[4];
-  assign control_o_b_hidden = control_bits[5];
-  assign control_o_c_one = control_bits[6];
-  assign control_o_c_weight = control_bits[7];
-  assign control_o_c_vector_bc = control_bits[8];
-  assign control_o_c_hidden = control_bits[9];
-  assign by_one = control_bits_2[0];
-  assign control_m_accumulate = control_bits_2[1];
-  assign control_m_reduce = control_bits_2[2];
-  assign control_m_from_sum = control_bits_2[5];
+  assign control_o_first = control_bits[0];
+  assign control_o_subtract = control_bits[1];
+  assign control_o_from_sum = control_bits[2];
+  assign control_m_function = control_bits_2[2:0];
+  assign control_a_result = control_bits_2[3];
+  assign control_a_activate = control_bits_3[0];
+  assign control_write_weight_enable = control_bits_3[1];
+  assign control_write_weight_address = control_bits_3[6:2];
+  assign control_write_vector_enable = control_bits_3[7];
+  assign control_write_vector_address = control_bits_3[11:8];
+  assign control_write_hidden_enable = control_bits_3[12];
+  assign control_write_hidden_address = control_bits_3[15:13];
+  assign control_write_sum_enable = control_bits_3[16];
+  assign control_write_sum_address = control_bits_3[20:17];
+  assign control_o_a_one = control_bits_4[0];
+  assign control_o_a_weight = control_bits_4[1];
+  assign control_o_a_vector_a = control_bits_4[2];
+  assign control_o_a_hidden = control_bits_4[3];
+  assign control_o_b_vector_bc = control_bits_4[4];
+  assign control_o_b_hidden = control_bits_4[5];
+  assign control_o_c_one = control_bits_4[6];
+  assign control_o_c_weight = control_bits_4[7];
+  assign control_o_c_vector_bc = control_bits_4[8];
+  assign control_o_c_hidden = control_bits_4[9];
+  assign control_m_accumulate = control_bits_5[0];
+  assign control_m_reduce = control_bits_5[1];
   assign b_window = b_is_large ? b_word[23:6] : b_word[17:0];
   assign b_large = b_is_large;
   assign b_low = b_word[5:0];
@@ -2204,15 +2322,16 @@ module accel_lane (
     .load(o_active),
     .a(a),
     .b(b),
-    .by_one(by_one),
+    .by_one(control_o_by_one),
     .product(product)
   );
   accel_accumulator accumulator_unit (
     .clk(clk),
     .rst(rst),
     .advance(accumulates),
+    .first(m_first),
     .start(start),
-    .unnamed_bits(control_bits_2[4:3]),
+    .subtract(m_subtract),
     .term(product),
     .word(word),
     .kept_bits(accumulator_kept_bits),
@@ -2225,7 +2344,7 @@ module accel_lane (
     .clk(clk),
     .rst(rst),
     .load(load),
-    .\function (control_a_function),
+    .\function (a_function),
     .word(word),
     .result(result)
   );
@@ -2307,12 +2426,18 @@ module accel_lane (
       sum_memory_row <= control_read_sum_address;
     end
     if (o_active & control_o_addend) begin
-      addend <= n59 | (control_o_c_hidden ? hidden_memory_word : 24'h0) | 24'h0;
+      addend <= n66 | (control_o_c_hidden ? hidden_memory_word : 24'h0) | 24'h0;
+    end
+    if (o_active) begin
+      m_first <= control_o_first;
+      m_subtract <= control_o_subtract;
+      m_from_sum <= control_o_from_sum;
     end
     if (control_m_reduce) begin
       a_product <= m_active ? product : 48'h0;
     end
     if (accumulates) begin
+      a_function <= control_m_function;
       a_tiny <= ((&product[47:17]) | !(|product[47:17])) & (|product[17:0]);
     end
   end
@@ -2332,7 +2457,11 @@ module accel_lane (
     hidden_memory_row = 3'h0;
     sum_memory_row = 4'h0;
     addend = 24'h0;
+    m_first = 1'h0;
+    m_subtract = 1'h0;
+    m_from_sum = 1'h0;
     a_product = 48'h0;
+    a_function = 3'h0;
     a_tiny = 1'h0;
   end
   `endif
@@ -2345,17 +2474,17 @@ module accel_lane_0 (
   input wire clk,
   input wire rst,
   // From the decoder, the same for every lane.
-  input wire control_a_activate,
-  input wire [2:0] control_a_function,
-  input wire control_a_result,
   input wire control_a_update,
   // Bits of control. From the decoder, the same for every lane.
-  input wire [9:0] control_bits,
-  input wire [5:0] control_bits_2,
+  input wire [2:0] control_bits,
+  input wire [3:0] control_bits_2,
+  input wire [20:0] control_bits_3,
+  input wire [9:0] control_bits_4,
+  input wire [1:0] control_bits_5,
   // From the decoder, the same for every lane.
   input wire control_o_addend,
+  input wire control_o_by_one,
   input wire [24:0] control_read,
-  input wire [19:0] control_write,
   // The beat at issue, or in the read stage, has work for this lane.
   input wire i_active,
   input wire r_active,
@@ -2373,6 +2502,7 @@ module accel_lane_0 (
 );
   wire [24:0] a;
   reg a_active;
+  reg [2:0] a_function;
   wire a_is_large;
   wire a_large;
   wire [5:0] a_low;
@@ -2392,9 +2522,10 @@ module accel_lane_0 (
   wire [5:0] b_low;
   wire [17:0] b_window;
   wire [23:0] b_word;
-  wire by_one;
+  wire control_a_activate;
+  wire control_a_result;
   wire control_m_accumulate;
-  wire control_m_from_sum;
+  wire [2:0] control_m_function;
   wire control_m_reduce;
   wire control_o_a_hidden;
   wire control_o_a_one;
@@ -2406,6 +2537,9 @@ module accel_lane_0 (
   wire control_o_c_one;
   wire control_o_c_vector_bc;
   wire control_o_c_weight;
+  wire control_o_first;
+  wire control_o_from_sum;
+  wire control_o_subtract;
   wire [2:0] control_read_hidden_address;
   wire control_read_hidden_enable;
   wire [3:0] control_read_sum_address;
@@ -2430,8 +2564,11 @@ module accel_lane_0 (
   wire load;
   reg lookup_active;
   reg m_active;
-  wire [23:0] n61;
-  wire [23:0] n95;
+  reg m_first;
+  reg m_from_sum;
+  reg m_subtract;
+  wire [23:0] n103;
+  wire [23:0] n68;
   reg o_active;
   reg [23:0] o_weight;
   wire [47:0] product;
@@ -2451,7 +2588,7 @@ module accel_lane_0 (
   reg [3:0] vector_bc_memory_row;
   wire [23:0] vector_bc_memory_word;
   wire [23:0] weight_memory_word;
-  assign n61 = (control_o_c_one ? 24'h40000 : 24'h0) | (control_o_c_weight ? o_weight : 24'h0) | (control_o_c_vector_bc ? vector_bc_memory_word : 24'h0);
+  assign n68 = (control_o_c_one ? 24'h40000 : 24'h0) | (control_o_c_weight ? o_weight : 24'h0) | (control_o_c_vector_bc ? vector_bc_memory_word : 24'h0);
   assign reads_weight = control_read_weight_enable & i_active;
   assign reads_vector_a = control_read_vector_a_enable & r_active;
   assign reads_vector_bc = control_read_vector_bc_enable & r_active;
@@ -2460,11 +2597,11 @@ module accel_lane_0 (
   assign b_word = (control_o_b_vector_bc ? vector_bc_memory_word : 24'h0) | (control_o_b_hidden ? hidden_memory_word : 24'h0);
   assign b_is_large = (|b_word[23:17]) & !(&b_word[23:17]);
   assign accumulates = control_m_accumulate & m_active;
-  assign n95 = (control_o_a_one ? 24'h40000 : 24'h0) | (control_o_a_weight ? o_weight : 24'h0) | (control_o_a_vector_a ? vector_a_memory_word : 24'h0);
-  assign a_word_2 = n95 | (control_o_a_hidden ? hidden_memory_word : 24'h0) | o_a;
+  assign n103 = (control_o_a_one ? 24'h40000 : 24'h0) | (control_o_a_weight ? o_weight : 24'h0) | (control_o_a_vector_a ? vector_a_memory_word : 24'h0);
+  assign a_word_2 = n103 | (control_o_a_hidden ? hidden_memory_word : 24'h0) | o_a;
   assign a_is_large = (|a_word_2[23:17]) & !(&a_word_2[23:17]);
   assign b = b_2 | o_b;
-  assign start = control_m_from_sum ? sum_memory_word : { addend, 18'h20000 };
+  assign start = m_from_sum ? sum_memory_word : { addend, 18'h20000 };
   assign load = control_a_activate & a_active;
   assign a_result = control_a_result & a_active;
   assign control_read_weight_enable = control_read[0];
@@ -2477,28 +2614,32 @@ module accel_lane_0 (
   assign control_read_hidden_address = control_read[19:17];
   assign control_read_sum_enable = control_read[20];
   assign control_read_sum_address = control_read[24:21];
-  assign control_write_weight_enable = control_write[0];
-  assign control_write_weight_address = control_write[5:1];
-  assign control_write_vector_enable = control_write[6];
-  assign control_write_vector_address = control_write[10:7];
-  assign control_write_hidden_enable = control_write[11];
-  assign control_write_hidden_address = control_write[14:12];
-  assign control_write_sum_enable = control_write[15];
-  assign control_write_sum_address = control_write[19:16];
-  assign control_o_a_one = control_bits[0];
-  assign control_o_a_weight = control_bits[1];
-  assign control_o_a_vector_a = control_bits[2];
-  assign control_o_a_hidden = control_bits[3];
-  assign control_o_b_vector_bc = control_bits[4];
-  assign control_o_b_hidden = control_bits[5];
-  assign control_o_c_one = control_bits[6];
-  assign control_o_c_weight = control_bits[7];
-  assign control_o_c_vector_bc = control_bits[8];
-  assign control_o_c_hidden = control_bits[9];
-  assign by_one = control_bits_2[0];
-  assign control_m_accumulate = control_bits_2[1];
-  assign control_m_reduce = control_bits_2[2];
-  assign control_m_from_sum = control_bits_2[5];
+  assign control_o_first = control_bits[0];
+  assign control_o_subtract = control_bits[1];
+  assign control_o_from_sum = control_bits[2];
+  assign control_m_function = control_bits_2[2:0];
+  assign control_a_result = control_bits_2[3];
+  assign control_a_activate = control_bits_3[0];
+  assign control_write_weight_enable = control_bits_3[1];
+  assign control_write_weight_address = control_bits_3[6:2];
+  assign control_write_vector_enable = control_bits_3[7];
+  assign control_write_vector_address = control_bits_3[11:8];
+  assign control_write_hidden_enable = control_bits_3[12];
+  assign control_write_hidden_address = control_bits_3[15:13];
+  assign control_write_sum_enable = control_bits_3[16];
+  assign control_write_sum_address = control_bits_3[20:17];
+  assign control_o_a_one = control_bits_4[0];
+  assign control_o_a_weight = control_bits_4[1];
+  assign control_o_a_vector_a = control_bits_4[2];
+  assign control_o_a_hidden = control_bits_4[3];
+  assign control_o_b_vector_bc = control_bits_4[4];
+  assign control_o_b_hidden = control_bits_4[5];
+  assign control_o_c_one = control_bits_4[6];
+  assign control_o_c_weight = control_bits_4[7];
+  assign control_o_c_vector_bc = control_bits_4[8];
+  assign control_o_c_hidden = control_bits_4[9];
+  assign control_m_accumulate = control_bits_5[0];
+  assign control_m_reduce = control_bits_5[1];
   assign b_window = b_is_large ? b_word[23:6] : b_word[17:0];
   assign b_large = b_is_large;
   assign b_low = b_word[5:0];
@@ -2513,15 +2654,16 @@ module accel_lane_0 (
     .load(o_active),
     .a(a),
     .b(b),
-    .by_one(by_one),
+    .by_one(control_o_by_one),
     .product(product)
   );
   accel_accumulator accumulator_unit (
     .clk(clk),
     .rst(rst),
     .advance(accumulates),
+    .first(m_first),
     .start(start),
-    .unnamed_bits(control_bits_2[4:3]),
+    .subtract(m_subtract),
     .term(product),
     .word(a_word),
     .kept_bits(accumulator_kept_bits),
@@ -2534,7 +2676,7 @@ module accel_lane_0 (
     .clk(clk),
     .rst(rst),
     .load(load),
-    .\function (control_a_function),
+    .\function (a_function),
     .word(a_word),
     .result(result)
   );
@@ -2616,12 +2758,18 @@ module accel_lane_0 (
       sum_memory_row <= control_read_sum_address;
     end
     if (o_active & control_o_addend) begin
-      addend <= n61 | (control_o_c_hidden ? hidden_memory_word : 24'h0) | o_c;
+      addend <= n68 | (control_o_c_hidden ? hidden_memory_word : 24'h0) | o_c;
+    end
+    if (o_active) begin
+      m_first <= control_o_first;
+      m_subtract <= control_o_subtract;
+      m_from_sum <= control_o_from_sum;
     end
     if (control_m_reduce) begin
       a_product <= m_active ? product : 48'h0;
     end
     if (accumulates) begin
+      a_function <= control_m_function;
       a_tiny <= ((&product[47:17]) | !(|product[47:17])) & (|product[17:0]);
     end
   end
@@ -2641,7 +2789,11 @@ module accel_lane_0 (
     hidden_memory_row = 3'h0;
     sum_memory_row = 4'h0;
     addend = 24'h0;
+    m_first = 1'h0;
+    m_subtract = 1'h0;
+    m_from_sum = 1'h0;
     a_product = 48'h0;
+    a_function = 3'h0;
     a_tiny = 1'h0;
   end
   `endif
@@ -2695,7 +2847,7 @@ module accel_link (
       access_payload[9:4] <= command_row;
       access_payload[12:10] <= command_lane;
     end
-    if (command_ready) begin
+    if (command_ready & command_store) begin
       access_payload[36:13] <= n21;
     end
     if (command_claim) begin
@@ -3071,7 +3223,7 @@ module accel_scalar_unit (
   output wire [24:0] o_b,
   output wire [23:0] o_c,
   // b <= a <= c.
-  output reg m_within,
+  output wire m_within,
   // From each lane for the tree, and lane 0's own sum.
   input wire [47:0] a_products_0,
   input wire [47:0] a_products_1,
@@ -3101,7 +3253,6 @@ module accel_scalar_unit (
   wire [2:0] \function ;
   reg a_draws;
   wire a_ends_in_lane;
-  wire a_holds;
   wire a_is_fresh;
   wire a_is_newest;
   wire a_is_older;
@@ -3113,9 +3264,7 @@ module accel_scalar_unit (
   wire [2:0] a_result_space;
   reg [23:0] a_start;
   wire a_valid;
-  wire above;
   wire advance;
-  wire b_holds;
   wire b_is_fresh;
   wire b_is_large;
   wire b_is_newest;
@@ -3126,15 +3275,12 @@ module accel_scalar_unit (
   wire [23:0] b_operand;
   wire b_reads;
   wire [17:0] b_window;
-  wire below;
-  wire c_holds;
   wire c_is_fresh;
   wire c_is_newest;
   wire c_is_older;
   wire [23:0] c_memory_word;
   wire [23:0] c_operand;
   wire c_reads;
-  wire clamps;
   wire [5:0] finished_result_address;
   wire [2:0] finished_result_space;
   wire finished_valid;
@@ -3149,17 +3295,23 @@ module accel_scalar_unit (
   reg [6:0] interpolate_write;
   wire [5:0] interpolate_write_row;
   wire interpolate_write_valid;
+  wire keeps_operands;
   wire lane_stores;
   wire load;
   reg [6:0] lookup_write;
+  reg [23:0] m_a;
+  reg m_above;
+  reg [23:0] m_b;
+  reg m_below;
+  reg [23:0] m_c;
+  reg m_clamps;
   wire m_ends_in_lane;
   wire m_first_term;
   wire [3:0] m_op;
-  reg [23:0] m_start;
   wire m_valid;
-  wire n100;
+  wire n101;
   wire n136;
-  wire n96;
+  wire n97;
   reg [30:0] newest;
   wire [5:0] newest_row;
   wire newest_valid;
@@ -3217,31 +3369,27 @@ module accel_scalar_unit (
   assign i_b_address = i[44:39];
   assign i_c_space = i[47:45];
   assign i_c_address = i[53:48];
-  assign n96 = |{ (o_op == OP_FETCH), (o_op == OP_UNIFORM), (o_op == OP_NOISE), (o_op == OP_CLAMP), (o_op == OP_SCALAR), (o_op == OP_DOT) };
-  assign n100 = |{ (m_op == OP_FETCH), (m_op == OP_UNIFORM), (m_op == OP_NOISE), (m_op == OP_CLAMP), (m_op == OP_SCALAR), (m_op == OP_DOT) };
+  assign n97 = |{ (o_op == OP_FETCH), (o_op == OP_UNIFORM), (o_op == OP_NOISE), (o_op == OP_CLAMP), (o_op == OP_SCALAR), (o_op == OP_DOT) };
+  assign n101 = |{ (m_op == OP_FETCH), (m_op == OP_UNIFORM), (m_op == OP_NOISE), (m_op == OP_CLAMP), (m_op == OP_SCALAR), (m_op == OP_DOT) };
   assign a_reads = r_a_space == SPACE_SCALAR;
   assign a_is_fresh = result_valid & (result_row == r_a_address);
   assign a_is_newest = newest_valid & (newest_row == r_a_address);
   assign a_is_older = older_valid & (older_row == r_a_address);
-  assign a_holds = r_valid & (a_reads & !a_is_fresh);
   assign o_a = (o_a_held ? o_a_word : 24'h0) | (o_a_fresh ? newest_word : 24'h0);
   assign b_reads = r_b_space == SPACE_SCALAR;
   assign b_is_fresh = result_valid & (result_row == r_b_address);
   assign b_is_newest = newest_valid & (newest_row == r_b_address);
   assign b_is_older = older_valid & (older_row == r_b_address);
-  assign b_holds = r_valid & ((b_reads & !b_is_fresh) | r_from_bus);
   assign b_operand = (o_b_held ? o_b_word : 24'h0) | (o_b_fresh ? newest_word : 24'h0) | (o_b_one ? 24'h40000 : 24'h0);
   assign c_reads = r_c_space == SPACE_SCALAR;
   assign c_is_fresh = result_valid & (result_row == r_c_address);
   assign c_is_newest = newest_valid & (newest_row == r_c_address);
   assign c_is_older = older_valid & (older_row == r_c_address);
-  assign c_holds = r_valid & (c_reads & !c_is_fresh);
   assign c_operand = (o_c_held ? o_c_word : 24'h0) | (o_c_fresh ? newest_word : 24'h0) | (o_c_one ? 24'h40000 : 24'h0);
   assign b_is_large = (|b_operand[23:17]) & !(&b_operand[23:17]);
   assign o_c = o_ends_in_lane ? c_operand : 24'h0;
-  assign below = $signed(o_a) < $signed(b_operand);
-  assign above = $signed(o_a) > $signed(c_operand);
-  assign clamps = o_op == OP_CLAMP;
+  assign m_within = !m_below & !m_above;
+  assign keeps_operands = o_valid & (|(o_op == OP_CLAMP));
   assign n136 = |{ (a_op == OP_FETCH), (a_op == OP_UNIFORM), (a_op == OP_NOISE), (a_op == OP_CLAMP), (a_op == OP_SCALAR), (a_op == OP_DOT) };
   assign tree_0_0_0 = $signed(a_products_0) + $signed(a_products_1);
   assign tree_0_0_1 = $signed(a_products_2) + $signed(a_products_3);
@@ -3358,35 +3506,41 @@ module accel_scalar_unit (
       older <= newest;
     end
     older[0] <= newest_valid;
-    if (a_holds) begin
+    if (r_valid & (a_reads | 1'h0)) begin
       o_a_word <= a_is_newest ? newest_word : a_is_older ? older_word : a_memory_word;
     end
-    if (b_holds) begin
+    if (r_valid & (b_reads | r_from_bus)) begin
       o_b_word <= r_from_bus ? r_bus_word : b_is_newest ? newest_word : b_is_older ? older_word : b_memory_word;
     end
-    if (c_holds) begin
+    if (r_valid & (c_reads | 1'h0)) begin
       o_c_word <= c_is_newest ? newest_word : c_is_older ? older_word : c_memory_word;
     end
-    if (o_valid & o_first_term & (n96 & !o_ends_in_lane)) begin
-      m_start <= (clamps & below) ? b_operand : (clamps & !above) ? o_a : c_operand;
+    if (keeps_operands) begin
+      m_a <= o_a;
+      m_b <= b_operand;
     end
-    if (m_valid & m_first_term & (n100 & !m_ends_in_lane)) begin
-      a_start <= m_start;
+    if (o_valid & o_first_term & (n97 & !o_ends_in_lane)) begin
+      m_c <= c_operand;
+    end
+    if (m_valid & m_first_term & (n101 & !m_ends_in_lane)) begin
+      a_start <= (m_clamps & m_below) ? m_b : (m_clamps & !m_above) ? m_a : m_c;
     end
     if (advance) begin
       finished <= tree_beat;
     end
     finished[0] <= advance & tree_beat_last_term;
     if (awake) begin
-      o_a_held <= a_holds;
+      o_a_held <= (a_reads & !a_is_fresh) | 1'h0;
       o_a_fresh <= a_reads & a_is_fresh;
-      o_b_held <= b_holds;
+      o_b_held <= (b_reads & !b_is_fresh) | r_from_bus;
       o_b_fresh <= b_reads & b_is_fresh;
       o_b_one <= r_b_space == SPACE_ONE;
-      o_c_held <= c_holds;
+      o_c_held <= (c_reads & !c_is_fresh) | 1'h0;
       o_c_fresh <= c_reads & c_is_fresh;
       o_c_one <= r_c_space == SPACE_ONE;
-      m_within <= !below & !above;
+      m_below <= $signed(o_a) < $signed(b_operand);
+      m_above <= $signed(c_operand) < $signed(o_a);
+      m_clamps <= o_op == OP_CLAMP;
       a_draws <= |{ (m_op == OP_UNIFORM), (m_op == OP_NOISE) };
       saturated <= finished_valid & saturated_2;
       lookup_write <= slow;
@@ -3402,7 +3556,9 @@ module accel_scalar_unit (
       o_c_held <= 1'h0;
       o_c_fresh <= 1'h0;
       o_c_one <= 1'h0;
-      m_within <= 1'h0;
+      m_below <= 1'h0;
+      m_above <= 1'h0;
+      m_clamps <= 1'h0;
       a_draws <= 1'h0;
       saturated <= 1'h0;
       lookup_write <= 7'h0;
@@ -3416,7 +3572,9 @@ module accel_scalar_unit (
     o_a_word = 24'h0;
     o_b_word = 24'h0;
     o_c_word = 24'h0;
-    m_start = 24'h0;
+    m_a = 24'h0;
+    m_b = 24'h0;
+    m_c = 24'h0;
     a_start = 24'h0;
     finished = 82'h0;
     o_a_held = 1'h0;
@@ -3427,7 +3585,9 @@ module accel_scalar_unit (
     o_c_held = 1'h0;
     o_c_fresh = 1'h0;
     o_c_one = 1'h0;
-    m_within = 1'h0;
+    m_below = 1'h0;
+    m_above = 1'h0;
+    m_clamps = 1'h0;
     a_draws = 1'h0;
     saturated = 1'h0;
     lookup_write = 7'h0;

@@ -44,7 +44,7 @@ def operation_register_bits(machine: Machine) -> int:
 def flip_flops(machine: Machine) -> int:
     """Estimate the flip-flops outside the memories. A test holds this to Yosys's count."""
     word = machine.format.word_bits
-    held_words = sum(len(machine.ports(space)) for space in machine.read_at_issue)
+    held_words = _held_words(machine)
     lane = operation_register_bits(machine) + (2 + held_words) * word + _activation_bits(machine)
     laps = machine.loop_levels * (CAP_BITS + bits_for(machine.program_words))
     control = 4 * instruction_bits(machine) + laps + (COUNTER_BITS + 2) * _counters(machine)
@@ -53,7 +53,7 @@ def flip_flops(machine: Machine) -> int:
 
 def clocked_bits(machine: Machine) -> dict[str, float]:
     """Return the flip-flops whose clock gates open for one count of each counter."""
-    word, fields = machine.format.word_bits, instruction_bits(machine)
+    word, fields, counters = machine.format.word_bits, instruction_bits(machine), _counters(machine)
 
     def read(space: Space) -> int:
         return word if space in machine.read_at_issue else bits_for(machine.depth(space))
@@ -66,14 +66,22 @@ def clocked_bits(machine: Machine) -> dict[str, float]:
         # A sum over the lanes takes several beats for its one write.
         "scalar_writes": 6 * word + 3 * machine.accumulator_bits,
         "instructions": fields,
-        "beats": 2.6 * fields + 5 * _counters(machine),
-        "cycles": idle_bits(machine) + 7 * machine.lanes + 25 + 4 * _counters(machine),
+        "beats": 2.5 * fields + 35 + 3 * counters,
+        "cycles": idle_bits(machine)
+        + (6 + _held_words(machine)) * machine.lanes
+        + 25
+        + 5 * counters,
     }
 
 
 def idle_bits(machine: Machine) -> float:
     """Return the load on the clock between steps, in flip-flops: the gates, and the bus."""
-    return _GATE_BITS * (11 * machine.lanes + 2 * _counters(machine) + 46) + 62
+    return _GATE_BITS * (11 * machine.lanes + 2 * _counters(machine) + 50) + 62
+
+
+def _held_words(machine: Machine) -> int:
+    """Return how many of a lane's RAMs have a register for their word."""
+    return sum(len(machine.ports(space)) for space in machine.read_at_issue)
 
 
 def _counters(machine: Machine) -> int:
