@@ -90,10 +90,12 @@ def modelled(function, format, words):
     return model.raw(outputs)[:, 0]
 
 
-def check_activations(verilog, module, format, folder):
+def check_activations(verilog, module, format, folder, functions=FUNCTIONS):
     """Hold ``module`` to the model and to calculus. Return each function's largest error in LSB."""
     words, errors = np.arange(format.word_min, format.word_max + 1), {}
     for function, results in zip(FUNCTIONS, simulate(verilog, module, format, folder), strict=True):
+        if function not in functions:
+            continue
         assert np.array_equal(results, modelled(function, format, words)), function.name
         if function == Function.ABS:
             assert np.array_equal(results, np.minimum(abs(words), format.word_max))

@@ -30,8 +30,22 @@ from sim.activations import activation_modules, check_activations
 from sim.tiny import SEED, TINY
 
 LEAST_CAUGHT = 0.95
-# The design of the bus benches, with every optional port, and room for random programs.
-SUBJECT = with_settings(TINY, scenarios.ROOM | {"hardware.word_bits": 16, "interface.stream": True})
+# The design of the bus benches, with every optional port, and room for random programs. Replay
+# gives it a table, stacks and most activations; its hidden and sum memories are register files.
+SUBJECT = with_settings(
+    TINY,
+    {
+        "hardware": {"lanes": 3, "word_bits": 16, "operand_bits": 13, "sum_rows": 8},
+        "hardware.weight_rows": 119,
+        "hardware.vector_rows": 128,
+        "hardware.hidden_rows": 16,
+        "interface.stream": True,
+        "learning.form": "replay",
+        "learning.actor_rate": 0.01,
+        "learning.critic_rate": 0.02,
+        "replay": {"memory": 7, "batch": 3, "warmup_steps": 2, "target_rate": 0.125},
+    },
+)
 
 _SWAPS = {
     **{"+": "-", "-": "+", "*": "+", "&": "|", "|": "&", "^": "|", ">>": "<<", ">>>": "<<"},
@@ -108,8 +122,10 @@ def _suite(name):
 
 
 def _activations(verilog, host, folder):
+    machine = host.program.machine
     for module in activation_modules(verilog):
-        check_activations(verilog, module, host.program.machine.format, folder)
+        functions = machine.scalar_functions if "scalar" in module else machine.lane_functions
+        check_activations(verilog, module, machine.format, folder, functions)
 
 
 # Cheap ones first: a mutation stops at its first catch.
