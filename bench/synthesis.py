@@ -1,22 +1,23 @@
-"""Place and route the reference designs, three seeds each. Run ``python -m bench.synthesis``.
+"""Place and route the reference designs. Run ``python -m bench.synthesis``.
 
 The last one is the small configuration, so it is also trained, on seeds that nothing was tuned on.
 """
 
 import accel
 
-NARROW = {"hardware.word_bits": 18, "hardware.frac_bits": 14}
+ONE_LANE = {"lanes": 1, "word_bits": 18, "frac_bits": 14, "operand_bits": 16, "lean": True}
 CASES = [
-    ("designs/medium.toml", {}, "ecp5-85k"),
-    ("designs/medium.toml", NARROW, "ecp5-25k"),
-    ("cartpole", NARROW | {"hardware.lanes": 1}, "ice40-up5k"),
+    ("designs/medium.toml", {}, "ecp5-85k", 3),
+    ("designs/double-pendulum.toml", {}, "ecp5-85k", 1),
+    ("cartpole", {"hardware": ONE_LANE, "deploy.mode": "adapt"}, "ice40-up5k", 1),
+    ("cartpole", {"hardware": ONE_LANE, "deploy.mode": "learn"}, "ice40-up5k", 3),
 ]
 
 
 def main():
-    for source, keys, target in CASES:
+    for source, keys, target, seeds in CASES:
         design = accel.load_design(source, keys)
-        result = accel.synth(design, target, seeds=3)
+        result = accel.synth(design, target, seeds=seeds)
         print(source, keys, target, *result.problems)
         print(f"  {result.luts} LUTs, {result.ffs} FFs, {result.dsps} DSPs, {result.brams} RAMs")
         print(f"  {result.fmax_mhz} MHz of {result.fmax_by_seed}; {result.critical_path}")

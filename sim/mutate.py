@@ -38,12 +38,12 @@ SUBJECT = with_settings(
         "hardware": {"lanes": 3, "word_bits": 16, "operand_bits": 13, "sum_rows": 8},
         "hardware.weight_rows": 119,
         "hardware.vector_rows": 128,
-        "hardware.hidden_rows": 16,
+        "network.critic_hidden": 3,
+        "replay": {"memory": 7, "batch": 2, "warmup_steps": 2, "target_rate": 0.125},
         "interface.stream": True,
         "learning.form": "replay",
         "learning.actor_rate": 0.01,
         "learning.critic_rate": 0.02,
-        "replay": {"memory": 7, "batch": 3, "warmup_steps": 2, "target_rate": 0.125},
     },
 )
 

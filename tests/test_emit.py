@@ -121,7 +121,7 @@ def test_the_verilog_is_equivalent_to_amaranths_own_netlist(tmp_path):
     ("sound", "faulty"),
     [
         ("rdata <= reply_word;", "rdata <= reply_word & 32'h7fffffff;"),
-        ("$signed(m_a) * $signed(m_b)", "m_a * m_b"),
+        ("$signed(held_a) * $signed(held_b)", "held_a * held_b"),
         ("after_reset = 1'h1;", "after_reset = 1'h0;"),
     ],
 )

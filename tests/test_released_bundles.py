@@ -90,3 +90,5 @@ def test_its_verilog_passes_with_the_design_that_it_came_from(tmp_path):
     design = accel.load_design("cartpole", sizes | words)
     result = accel.verify(design, rtl=folder / "accel_top.v", steps=2)
     assert result.passed, str(result)
+    other = accel.load_design("cartpole", sizes | words | {"learning.discount": 0.9})
+    assert "discount" in accel.verify(other, rtl=folder / "accel_top.v").failure.message

@@ -78,15 +78,21 @@ def check_design(bundle: StoredBundle, target: Target, *, learnt_elsewhere: bool
     shipment, kernel, design = bundle.shipment, target.program.kernel, target.design
     ours = shareable(design.model_dump(mode="json", exclude_none=True))
 
+    # A bundle of format 1 has another compiler's program and settings, so its keys stand for those.
+    released = bundle.manifest["format"] == 1
+    sections = ("hardware", "interface", *("network", "learning", "prediction") * released)
+
     def keys(values: Mapping[str, Any]) -> Numbers:
-        sections = ("hardware", "interface")
-        return {f"{each}.{key}": [v] for each in sections for key, v in values[each].items()}
+        found = {f"{x}.{key}": [v] for x in sections for key, v in values.get(x, {}).items()}
+        return {key: each for key, each in found.items() if key != "hardware.operand_bits"}
 
     with reading(f"{bundle.prefix}_manifest.json"):
         found, expected = keys(bundle.manifest["design"]), keys(ours)
     # A key that an earlier release lacked is at its default.
-    given = keys({"hardware": {}, "interface": {}} | design.model_dump(exclude_unset=True))
+    given = keys(design.model_dump(exclude_unset=True))
     expected = {key: value for key, value in expected.items() if key in found or key in given}
+    for numbers, each in ((found, shipment.kernel), (expected, kernel)):
+        numbers["hardware.operand_bits"] = [each.format.operand_bits]
     found["caps"], expected["caps"] = list(shipment.loops.values()), list(kernel.caps)
     if design.deploy.mode:
         found["deploy.mode"], expected["deploy.mode"] = [bundle.mode], [design.deploy.mode]
@@ -94,12 +100,16 @@ def check_design(bundle: StoredBundle, target: Target, *, learnt_elsewhere: bool
         found[key], expected[key] = (
             np.ravel(v).tolist() for v in (bundle.scaling.keys[key], value)
         )
-    for buffer in kernel.stored(*[Role.SETTING] * learnt_elsewhere):
+    roles = [Role.SETTING] if learnt_elsewhere else [Role.WEIGHT, Role.SETTING, Role.STATE]
+    for buffer in kernel.stored(*roles):
+        if released and buffer.role != Role.WEIGHT:
+            continue
         found[buffer.name] = np.ravel(shipment.words.get(buffer.name, [])).tolist()
         expected[buffer.name] = target.words[buffer.name].ravel().tolist()
     source = f"{design.name}{' with that checkpoint' * (not learnt_elsewhere and bundle.trained)}"
     _agree("the bundle beside the Verilog", found, source, expected)
-    if kernel_to_data(shipment.kernel)["operations"] != kernel_to_data(kernel)["operations"]:
+    theirs, own = (kernel_to_data(each)["operations"] for each in (shipment.kernel, kernel))
+    if theirs != own and not released:
         raise BundleError(f"the bundle beside the Verilog runs another program than {design.name}")
 
 
