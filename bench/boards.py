@@ -20,7 +20,7 @@ SEED = 7100
 BUILDS = {
     "icebreaker": (
         "18-bit words, samples from the host",
-        {"interface": {}, "hardware.word_bits": 18},
+        {"interface": {}, "hardware.word_bits": 18, "hardware.operand_bits": 16},
     ),
     "ulx3s-85f": ("24-bit words, standalone, 12-bit converters", {}),
 }

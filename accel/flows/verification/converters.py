@@ -29,18 +29,19 @@ def timed_periods(shipment: Shipment, idle_cycles: int) -> int:
 
 def give_levels(model: Model, loop_map: Mapping[str, Any], levels: Words) -> None:
     """Have the next step of ``model`` take the sensors' ``levels``, as the pins would."""
-    words = {
-        converters.SENSOR_LEVELS: levels << loop_map["sensors"]["shift_bits"],
-        converters.SENSED: model.kernel.format.to_words([1]),
-    }
-    model.restore({name: each[None] for name, each in words.items()})
+    _words(model, converters.SENSOR_LEVELS)[:] = levels << loop_map["sensors"]["shift_bits"]
+    _words(model, converters.SENSED)[:] = 1 << model.kernel.format.frac_bits
 
 
 def answered_levels(model: Model, loop_map: Mapping[str, Any]) -> tuple[list[int], int]:
     """Return the levels that the last step gave the actuators, and its ``past_limits``."""
-    words = model.snapshot(Role.STATE)
-    levels = words[converters.ACTUATOR_LEVELS][0] >> loop_map["actuators"]["shift_bits"]
-    return levels.tolist(), int(words[converters.PAST_LIMITS].item() != 0)
+    levels = _words(model, converters.ACTUATOR_LEVELS) >> loop_map["actuators"]["shift_bits"]
+    return levels.tolist(), int(_words(model, converters.PAST_LIMITS).item() != 0)
+
+
+def _words(model: Model, name: str) -> Words:
+    """Return a writable row. The stage declares its buffers last, so they are found soon."""
+    return model.raw(next(each for each in reversed(model.kernel.buffers) if each.name == name))[0]
 
 
 class LoopCheck:
