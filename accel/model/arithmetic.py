@@ -69,6 +69,16 @@ def rounded(value: Any, unit: Any) -> Any:
     return where(outside, where(value < 0, ~top, top), word), where(outside, 1, 0)
 
 
+@_in_float(lambda value, unit: (value, 0))
+def saturated(value: Any, unit: Any) -> Any:
+    """Return a sum of words as a word; and 1 if it did not fit."""
+    top = unit[1]
+    outside = (value + (top + 1)) & -2 * (top + 1) != 0
+    if not anywhere(outside):
+        return value, value & 0
+    return _clip(value, top), where(outside, 1, 0)
+
+
 @_exact_in_float
 def kept(value: Any, unit: Any) -> Any:
     """Return a sum with its whole part saturated and all its fraction bits."""

@@ -14,9 +14,9 @@ import numpy as np
 ) = range(36)  # fmt: skip
 # Routines: the operations, split by the shape of their inner loop.
 (
-    MAP_VECTOR, MAP_SCALAR, MATVEC, DOT, SCALAR, BRANCH, CLAMP, NOISE, UNIFORM, FETCH, STORE,
-    PRODUCT, NOTHING,
-) = range(13)  # fmt: skip
+    MAP_VECTOR, MAP_SCALAR, MAP_ADD, MATVEC, DOT, SCALAR, BRANCH, CLAMP, NOISE, UNIFORM, FETCH,
+    STORE, PRODUCT, NOTHING,
+) = range(14)  # fmt: skip
 # The bits of AFTERWARDS: go on to the next member, and then perhaps to the next lap.
 NEXT_MEMBER, NEXT_LAP = 1, 2
 # Registers.
@@ -25,7 +25,7 @@ NEXT_MEMBER, NEXT_LAP = 1, 2
     NOISE_STATE, SATURATIONS, LOST_UPDATES, CAPS,
 ) = range(14)  # fmt: skip
 
-# PRODUCT takes this many members at once.
+# PRODUCT takes this many members at once, a power of two.
 BLOCK = 4
 
 # An unsigned index spares Numba its test for a negative one.

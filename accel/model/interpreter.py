@@ -11,7 +11,7 @@ from accel.model import code as k
 from accel.model.arithmetic import as_float, as_slot, word_like
 from accel.model.code import u
 from accel.model.packs import lane_numbers, total
-from accel.model.sums import Memory, Numbers, map_columns, matvec, product, reduce
+from accel.model.sums import Memory, Numbers, add_columns, map_columns, matvec, product, reduce
 from accel.support.jit import inlined, jit
 
 _FROZEN_FLAG = int(Flag.FROZEN)
@@ -62,6 +62,8 @@ def _execute(code: Words, memory: Memory, registers: Words, numbers: Numbers, fl
         if routine <= k.MAP_SCALAR:
             overflowed, vanished = map_columns(op, memory, numbers)
             lane_saturations, lost = lane_saturations + overflowed, lost + vanished
+        elif routine == k.MAP_ADD:
+            lane_saturations = lane_saturations + add_columns(op, memory, numbers)
         elif routine == k.MATVEC:
             lane_saturations = lane_saturations + matvec(op, memory, numbers)
         elif routine <= k.SCALAR:

@@ -114,6 +114,9 @@ class Layout:
         a, b, c, result = map(self._walk, (operation.a, operation.b, operation.c, operation.result))
         spreads_b = operation.b.space in (Space.SCALAR, Space.ONE)
         routine = _ROUTINES.get(operation.op, k.MAP_SCALAR if spreads_b else k.MAP_VECTOR)
+        in_words = not operation.keep and operation.c.space != Space.SUM
+        if operation.op == Op.MAP and operation.b.space == Space.ONE and in_words:
+            routine = k.MAP_ADD
         if routine == k.SCALAR and operation.length > 1:
             b = b._replace(per_column=operation.b.spacing)
         if result.constant:
@@ -132,6 +135,14 @@ class Layout:
 def _faster(shape: _Shape) -> _Shape:
     """Return ``shape`` as a matrix product, or its scalars as a vector, where that fits."""
     routine, length, columns, members, a, b, c, result, _ = shape
+    one_result = routine in (k.DOT, k.CLAMP) or (routine == k.SCALAR and length == 1)
+    if one_result and columns == result.per_member == 1:
+        # The members are as good as columns.
+        a, b, c, result = (
+            w._replace(per_column=w.per_member, per_member=0) for w in (a, b, c, result)
+        )
+        shape = _Shape(routine, length, members, 1, a, b, c, result)
+        return _faster(shape) if max(a.per_column, b.per_column, c.per_column) <= 1 else shape
     c_is_vector = c.constant or c.per_column == 1
     shares_matrix = members >= k.BLOCK and not a.per_member
     if routine == k.MATVEC and shares_matrix:

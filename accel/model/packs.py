@@ -71,6 +71,23 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def factors(_: Any, array: Any, index: Any) -> Any:
+    """Return a pack that multiplies as ``array[index]`` does, in one load. It has no other use."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = builder.load(_pointer(context, builder, array, *args))
+        if not is_fixed(array.dtype):
+            return _spread(context, builder, value, array.dtype, array.dtype)
+        # A multiply looks at the low half of a word alone, so the high half can repeat that.
+        halves = ir.VectorType(_I32, 2 * WIDTH)
+        first = builder.insert_element(halves(ir.Undefined), builder.trunc(value, _I32), _I32(0))
+        repeated = builder.shuffle_vector(first, first, halves(None))
+        return builder.bitcast(repeated, ir.VectorType(_I64, WIDTH))
+
+    return Pack(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, pack: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, array, *args[:2])
@@ -187,8 +204,8 @@ def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 def _multiply_words(builder: Any, x: Any, y: Any) -> Any:
     """Words fit 32 bits, and saying so selects a faster multiply."""
-    narrow = ir.VectorType(_I32, WIDTH)
-    return builder.mul(*(builder.sext(builder.trunc(v, narrow), v.type) for v in (x, y)))
+    half = _vector(_I64, [32] * WIDTH)
+    return builder.mul(*(builder.ashr(builder.shl(v, half), half) for v in (x, y)))
 
 
 def _define(

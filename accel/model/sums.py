@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from accel.isa.format import Words
 from accel.model import code as k
-from accel.model.arithmetic import activated, kept, narrowed, rounded, vanishes, widened
+from accel.model.arithmetic import activated, kept, narrowed, rounded, saturated, vanishes, widened
 from accel.model.code import u
-from accel.model.packs import WIDTH, lane_numbers, load, store, take, total, where
+from accel.model.packs import WIDTH, factors, lane_numbers, load, store, take, total, where
 from accel.support.jit import inlined
 
 Memory = NDArray[Any]
@@ -25,23 +25,40 @@ class Numbers(NamedTuple):
     exact_below: int
 
 
+class _Ending(NamedTuple):
+    """How an operation completes its sums.
+
+    The compiler must take a store to memory for a change of the code too, so each routine reads
+    its fields before its loops.
+    """
+
+    length: int
+    c_shift: int
+    subtracts: bool
+    keep: int
+    function: int
+
+
+@inlined
+def _ending(op: Words) -> _Ending:
+    return _Ending(op[k.LENGTH], op[k.C_SHIFT] & 63, op[k.SIGN] < 0, op[k.KEEP], op[k.FUNCTION])
+
+
 @inlined
 def map_columns(op: Words, memory: Memory, numbers: Numbers) -> Any:
     """Return the saturations, and the lost updates."""
     a, b, c, result = op[k.A], op[k.B], op[k.C], op[k.RESULT]
     factor = numbers.exact_below, op[k.FACTOR_MASK]
     saturations = lost = lane_numbers() & 0
+    ending, by_vector, updates = _ending(op), op[k.ROUTINE] == k.MAP_VECTOR, op[k.UPDATES]
     for _ in range(op[k.COLUMNS]):
-        i = 0
-        while i < op[k.LENGTH]:
-            first = narrowed(load(memory, a + i), factor)
-            if op[k.ROUTINE] == k.MAP_VECTOR:
-                product = first * narrowed(load(memory, b + i), factor)
-            else:
-                product = first * narrowed(memory[u(b)], factor)
-            if op[k.UPDATES]:
+        i, scalar = 0, where(lane_numbers() < WIDTH, narrowed(memory[u(b)], factor), 0)
+        while i < ending.length:
+            second = narrowed(load(memory, b + i), factor) if by_vector else scalar
+            product = narrowed(load(memory, a + i), factor) * second
+            if updates:
                 lost = lost + vanishes(product, numbers.unit)
-            overflowed = _finish(op, memory, product, c + i, result + i, i, numbers)
+            overflowed = _finish(ending, memory, product, c + i, result + i, i, numbers)
             saturations, i = saturations + overflowed, i + WIDTH
         a, b = a + op[k.A_STEP], b + op[k.B_STEP]
         c, result = c + op[k.C_STEP], result + op[k.RESULT_STEP]
@@ -49,16 +66,33 @@ def map_columns(op: Words, memory: Memory, numbers: Numbers) -> Any:
 
 
 @inlined
+def add_columns(op: Words, memory: Memory, numbers: Numbers) -> Any:
+    """Compute ``c ± a``, which needs no multiplying and no rounding."""
+    a, c, result, ending = op[k.A], op[k.C], op[k.RESULT], _ending(op)
+    saturations = lane_numbers() & 0
+    for _ in range(op[k.COLUMNS]):
+        i = 0
+        while i < ending.length:
+            start, term = load(memory, c + i), load(memory, a + i)
+            sums = _within(ending, start - term if ending.subtracts else start + term, i)
+            words, overflowed = saturated(sums, numbers.unit)
+            _put(ending, memory, words, result + i, i, numbers)
+            saturations, i = saturations + overflowed, i + WIDTH
+        a, c, result = a + op[k.A_STEP], c + op[k.C_STEP], result + op[k.RESULT_STEP]
+    return saturations
+
+
+@inlined
 def matvec(op: Words, memory: Memory, numbers: Numbers) -> Any:
     factor = numbers.exact_below, op[k.FACTOR_MASK]
-    saturations, i = lane_numbers() & 0, 0
+    saturations, i, ending = lane_numbers() & 0, 0, _ending(op)
     while i < op[k.LENGTH]:
         a, b = op[k.A] + i, op[k.B]
         products = narrowed(load(memory, a), factor) * narrowed(memory[u(b)], factor)
         for _ in range(1, op[k.COLUMNS]):
             a, b = a + op[k.A_STEP], b + op[k.B_STEP]
             products = products + narrowed(load(memory, a), factor) * narrowed(memory[u(b)], factor)
-        overflowed = _finish(op, memory, products, op[k.C] + i, op[k.RESULT] + i, i, numbers)
+        overflowed = _finish(ending, memory, products, op[k.C] + i, op[k.RESULT] + i, i, numbers)
         saturations, i = saturations + overflowed, i + WIDTH
     return saturations
 
@@ -74,25 +108,29 @@ def product(op: Words, memory: Memory, numbers: Numbers, spare: int) -> Any:
     length, terms, members = op[k.LENGTH], op[k.COLUMNS], op[k.MEMBERS]
     sums, strip = spare, spare + k.BLOCK * WIDTH
     narrow, pitch = strip + terms * WIDTH, terms + -terms % WIDTH
+    a, a_row, a_step, ending = op[k.A], op[k.A_ROW], op[k.A_STEP], _ending(op)
+    b, b_member, b_step = op[k.B], op[k.B_MEMBER], op[k.B_STEP]
+    c_member, result_member = op[k.C_MEMBER], op[k.RESULT_MEMBER]
     for member in range(members):
-        for j in range(0, terms, WIDTH):
-            at = op[k.B] + member * op[k.B_MEMBER] + j * op[k.B_STEP]
-            pack = _spaced(memory, at, op[k.B_STEP], terms - j)
+        j = 0
+        while j < terms:
+            pack = _spaced(memory, b + member * b_member + j * b_step, b_step, terms - j)
             store(memory, narrow + member * pitch + j, narrowed(pack, factor))
+            j += WIDTH
 
     saturations = lane_numbers() & 0
     for i in range(0, length, WIDTH):
         for j in range(terms):
-            at = op[k.A] + i * op[k.A_ROW] + j * op[k.A_STEP]
-            pack = _spaced(memory, at, op[k.A_ROW], length - i)
+            pack = _spaced(memory, a + i * a_row + j * a_step, a_row, length - i)
             store(memory, strip + j * WIDTH, narrowed(pack, factor))
-        for first in range(0, members, k.BLOCK):
-            _multiply_block(memory, strip, narrow + first * pitch, pitch, terms, sums)
-            for member in range(first, min(first + k.BLOCK, members)):
-                c = op[k.C] + member * op[k.C_MEMBER] + i
-                result = op[k.RESULT] + member * op[k.RESULT_MEMBER] + i
-                pack = load(memory, sums + (member - first) * WIDTH)
-                saturations = saturations + _finish(op, memory, pack, c, result, i, numbers)
+        c, result = op[k.C] + i, op[k.RESULT] + i
+        for member in range(members):
+            place = member & k.BLOCK - 1
+            if place == 0:
+                _multiply_block(memory, strip, narrow + member * pitch, pitch, terms, sums)
+            pack = load(memory, sums + place * WIDTH)
+            saturations = saturations + _finish(ending, memory, pack, c, result, i, numbers)
+            c, result = c + c_member, result + result_member
     return saturations
 
 
@@ -109,10 +147,10 @@ def _multiply_block(memory: Memory, a: int, b: int, pitch: int, terms: int, sums
     one = two = three = four = where(lane_numbers() < 0, load(memory, a), 0)
     for j in range(terms):
         column = load(memory, a + j * WIDTH)
-        one = one + column * memory[u(b + j)]
-        two = two + column * memory[u(b + j + pitch)]
-        three = three + column * memory[u(b + j + 2 * pitch)]
-        four = four + column * memory[u(b + j + 3 * pitch)]
+        one = one + column * factors(memory, b + j)
+        two = two + column * factors(memory, b + j + pitch)
+        three = three + column * factors(memory, b + j + 2 * pitch)
+        four = four + column * factors(memory, b + j + 3 * pitch)
     store(memory, sums, one)
     store(memory, sums + WIDTH, two)
     store(memory, sums + 2 * WIDTH, three)
@@ -121,23 +159,34 @@ def _multiply_block(memory: Memory, a: int, b: int, pitch: int, terms: int, sums
 
 @inlined
 def _finish(
-    op: Words, memory: Memory, products: Any, c: int, result: int, i: int, numbers: Numbers
+    ending: _Ending, memory: Memory, products: Any, c: int, result: int, i: int, numbers: Numbers
 ) -> Any:
     """Complete the pack of results from element ``i`` on."""
-    start = widened(load(memory, c), op[k.C_SHIFT] & 63)
-    sums = start - products if op[k.SIGN] < 0 else start + products
-    left = op[k.LENGTH] - i
-    if left < WIDTH:
-        sums = where(lane_numbers() < left, sums, 0)
-    if op[k.KEEP]:
-        store(memory, op[k.KEEP] + i, kept(sums, numbers.unit))
-    words, saturated = rounded(sums, numbers.unit)
-    if op[k.FUNCTION]:
-        words = activated(words, (op[k.FUNCTION], *numbers.curve))
+    start = widened(load(memory, c), ending.c_shift)
+    sums = _within(ending, start - products if ending.subtracts else start + products, i)
+    if ending.keep:
+        store(memory, ending.keep + i, kept(sums, numbers.unit))
+    words, overflowed = rounded(sums, numbers.unit)
+    _put(ending, memory, words, result, i, numbers)
+    return overflowed
+
+
+@inlined
+def _within(ending: _Ending, sums: Any, i: int) -> Any:
+    left = ending.length - i
+    return where(lane_numbers() < left, sums, 0) if left < WIDTH else sums
+
+
+@inlined
+def _put(
+    ending: _Ending, memory: Memory, words: Any, result: int, i: int, numbers: Numbers
+) -> None:
+    if ending.function:
+        words = activated(words, (ending.function, *numbers.curve))
+    left = ending.length - i
     if left < WIDTH:
         words = where(lane_numbers() < left, words, load(memory, result))
     store(memory, result, words)
-    return saturated
 
 
 @inlined
@@ -150,9 +199,9 @@ def reduce(op: Words, memory: Memory, numbers: Numbers) -> int:
             while i < op[k.LENGTH]:
                 each = narrowed(load(memory, a + i), factor) * narrowed(load(memory, b + i), factor)
                 if op[k.KEEP]:
-                    words, saturated = rounded(each, unit)
+                    words, beyond = rounded(each, unit)
                     store(memory, op[k.KEEP] + i, words)
-                    saturations += total((lane_numbers() & 0) + saturated)
+                    saturations += total((lane_numbers() & 0) + beyond)
                 pack, i = pack + each, i + WIDTH
             products = total(pack)
         else:
