@@ -151,15 +151,18 @@ def test_exploration_is_correlated_in_time_and_keeps_its_size():
     assert np.corrcoef(actions[1:], actions[:-1])[0, 1] == pytest.approx(0.9, abs=0.01)
 
 
-def test_the_action_leaves_as_early_as_without_replay_which_then_costs_nothing():
-    keys = {"learning__noise": 0.0, "network__actor_hidden": [9, 5]}
-    online = compile_design(shape("small", learning__form="semi-gradient", **keys))
-    replay = compile_design(replaying(**keys))
-    early, late = (
-        each.counts(each.worst_path)["action_latency_cycles"] for each in (online, replay)
+def test_the_action_leaves_before_any_learning():
+    small, large = (
+        compile_design(replaying(replay__batch=batch, replay__critics=critics))
+        for batch, critics in ((32, 1), (64, 2))
     )
-    assert late <= early + 2
-    machine = online.machine
+    few, many = (each.counts(each.worst_path) for each in (small, large))
+    assert many["cycles"] > 2 * few["cycles"]
+    assert many["action_latency_cycles"] == few["action_latency_cycles"] < few["cycles"] / 20
+
+
+def test_a_design_without_replay_has_none_of_its_hardware():
+    machine = compile_design(shape("small", learning__form="semi-gradient")).machine
     assert (machine.table_words, machine.most_members, machine.draws_uniform) == (0, 1, False)
 
 
