@@ -73,7 +73,8 @@ class _Stage(Wrapper):
         bounds = self.setting("sensed_range", 1, 1, worst_case=(-limit, limit - self.format.lsb))
         with self.when_within(sensed, bounds):
             self.map(inner.state, state)
-            self.map(inner.reward, reward)
+            # A narrow multiplier leaves low bits of a first sample's reward; this takes those off.
+            self.map(inner.reward, reward, judged.part(0, 1), reward, subtract=True)
             self.map(flags, judged)
         self.map(sensed, 0)
 
