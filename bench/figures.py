@@ -35,6 +35,8 @@ SWEEPS = {
     ),
 }
 WORD_BITS, WORD_SEEDS = [12, 14, 16, 18, 20, 24], range(100, 109)
+TOP_SCORES = {"cartpole": 1000, "ball-beam": 1000, "dc-motor": 0}
+_WORDS_NOTE = f"The median of {len(WORD_SEEDS)} seeds; a bar runs from the best to the worst."
 
 
 def scaling(normalise=False):
@@ -88,18 +90,24 @@ def energy():
 
 def words():
     panels = []
-    for plant in iterations.GOALS:
+    for plant in TOP_SCORES:
         design = accel.load_design(plant, {"training.score_episodes": 20})
         sweep = accel.explore(design, {"hardware.word_bits": WORD_BITS}, seeds=WORD_SEEDS)
         for point in sweep.failed:
             print(f"{plant}: {point}")
-        scores = sweep.curves("score")
-        best = sweep.points[-1].baseline_score
-        classical = [Reading(each.at, best, best, best) for each in scores.lines[""]]
-        lines = {"classical": classical, "learnt": scores.lines[""]}
-        panels.append(Curves("word length, bits", f"{plant}: {scores.y_title}", lines))
-    note = f"The median of {len(WORD_SEEDS)} seeds; a bar runs from the lowest to the highest."
-    return _grid([panels], note)
+        scores, classical = sweep.curves("score").lines[""], sweep.points[-1].baseline_score
+        panels.append(_shortfalls(plant, scores, classical))
+    return _grid([panels], _WORDS_NOTE)
+
+
+def _shortfalls(plant, scores, classical):
+    """Scores crowd below the best there can be, so a logarithmic axis shows them from there."""
+    top = TOP_SCORES[plant]
+    lines = {
+        "classical": [Reading(each.at, *[top - classical] * 3) for each in scores],
+        "learnt": [Reading(at, top - mid, top - high, top - low) for at, mid, low, high in scores],
+    }
+    return Curves("word length, bits", f"{plant}: {top:g} − score (measured)", lines)
 
 
 def learning():
