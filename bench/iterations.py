@@ -24,11 +24,11 @@ from accel.training.trainer import first_job
 
 # The score to reach on each preset's plant.
 GOALS = {"cartpole": 980.0, "ball-beam": 990.0, "dc-motor": -2.0}
-CAPS = ((1, 1), (3, 1), (5, 5), (15, 15), (50, 50))
-TUNING_SEEDS, SEEDS = range(6), range(100, 121)
+CAPS = ((1, 1), (3, 1), (10, 10), (50, 50))
+TUNING_SEEDS, SEEDS = range(4), range(100, 111)
 EPISODES = 10
-# The samples after which the frozen policy is scored: each a fifth more than the last.
-CHECKS = np.unique(np.geomspace(100, 100_000, 39).round().astype(int)).tolist()
+# The samples after which the frozen policy is scored: each a quarter more than the last.
+CHECKS = np.unique(np.geomspace(200, 42_000, 25).round().astype(int)).tolist()
 
 
 class Spent(NamedTuple):
