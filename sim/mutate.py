@@ -103,11 +103,18 @@ def _on_the_bus(*calls):
     """Return a check that makes each ``(scenario, *arguments)`` call, in one simulator."""
 
     def check(verilog, host, folder):
-        with open_bus(verilog, host.top) as bus:
+        with open_bus(verilog, host.top, "compiled") as bus:
             for scenario, *arguments in calls:
                 scenario(bus, host, *arguments)
 
     return check
+
+
+def _verify(verilog, host, folder):
+    (folder / "mutant.v").write_text(verilog)
+    options = {"seed": SEED, "sim": "compiled", "output": folder / "waves"}
+    result = accel.verify(SUBJECT, rtl=folder / "mutant.v", steps=12, **options)
+    assert result.passed, result.failure.message
 
 
 def _suite(name):
@@ -130,13 +137,13 @@ def _activations(verilog, host, folder):
 
 # Cheap ones first: a mutation stops at its first catch.
 CHECKS = {
-    "random programs": _on_the_bus(*product([scenarios.program], range(4))),
+    "random programs": _on_the_bus(*product([scenarios.program], range(40))),
     "directed": _on_the_bus(*product(scenarios.DIRECTED)),
     "saturation": _on_the_bus(*product([scenarios.saturation], SATURATION_PATHS, DIRECTIONS)),
-    "learning": _on_the_bus([scenarios.learning, SEED]),
-    **{f"{name} suite": _suite(name) for name in ("stream", "bus", "reset")},
-    "more random programs": _on_the_bus(*product([scenarios.program], range(4, 12))),
+    "learning": _on_the_bus([scenarios.learning, SEED, 40]),
+    "verify": _verify,
     "activations": _activations,
+    **{f"{name} suite": _suite(name) for name in ("stream", "reset", "bus")},
 }
 
 
