@@ -47,6 +47,9 @@ class Case(NamedTuple):
             # Values that the shortest words hold. They load at run time, so the logic is the same.
             keys = ("critic_rate", "actor_rate", "discount")
             settings |= {f"learning.{key}": 0.5 for key in keys}
+        if self.shape == "double-pendulum":
+            # The same chip, without its plant, which needs MuJoCo.
+            settings |= {"plant.name": None, "deploy.mode": "adapt"}
         settings["interface.stream"] = self.stream
         return load_design(source if source.exists() else self.shape, settings)
 

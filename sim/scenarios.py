@@ -14,11 +14,11 @@ from accel.design import algorithm_of
 from accel.flows.bundle.driver import DriverError
 from accel.flows.bundle.target import Target
 from accel.flows.regression import extremes
-from accel.flows.regression.guests import guest
+from accel.flows.regression.guests import Sketch, guest
 from accel.flows.verification.lock_step import Run
 from accel.flows.verification.scoreboard import Tally
 from accel.flows.verification.sources import replayed
-from accel.isa.codes import Condition, Function, Op
+from accel.isa.codes import Condition, Function, Op, Space
 from accel.isa.instruction import code_bits, encode
 from accel.isa.sample import random_samples
 from accel.kernels.stored import kernel_to_data
@@ -213,4 +213,23 @@ def rounding(bus, host):
     assert extremes.rounding(bus, host)
 
 
-DIRECTED = (program_rules, wild_programs_end, rounding)
+def long_counts(bus, host, laps=300):
+    """Every counter carries into its upper bits, which have an enable of their own."""
+    k = Sketch(host, dict.fromkeys(("first", "second"), laps))
+    lanes, top = k.machine.lanes, k.format.word_max
+    weights, small, large = (k.new(space, lanes) for space in (Space.WEIGHT, *[Space.VECTOR] * 2))
+    bit, record, table = k.new(Space.SCALAR, 1), k.new(Space.SCALAR, 1), k.new(Space.TABLE, 2)
+    with k.loop("first"):
+        k.map(weights, small, bit, weights)
+        sums = k.map(k.new(Space.SUM, lanes), large, 1, large)
+        k.map(k.new(Space.HIDDEN, lanes), small, bit, sums, function=Function.RELU)
+    with k.loop("second"):
+        k.store(table, bit, k.fetch(record, table, bit))
+        k.map(k.new(Space.VECTOR, lanes), small, bit)
+    k.clamp(k.ports["action"], bit, bit, bit, emit=True)
+    target = k.target(lambda b: np.full((b.length, b.columns), top if b is large.buffer else 1))
+    counted = lock_step(bus, target, random_samples(2, 0), 1).measured
+    assert min(n for name, n in counted.items() if not name.startswith("loop_")) >= laps
+
+
+DIRECTED = (program_rules, wild_programs_end, rounding, long_counts)

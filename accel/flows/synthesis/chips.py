@@ -28,6 +28,8 @@ class Family:
     """nextpnr's, to write what the ``packer`` makes a bitstream of."""
     packer: tuple[str, ...] = ()
     bitstream_suffix: str = ""
+    before_mapping_rams: str = ""
+    """Yosys commands."""
 
     def count(self, cells: Mapping[str, int]) -> Resources:
         """Return what ``cells``, the number of each type, take."""
@@ -75,6 +77,12 @@ ICE40 = Family(
     pins_format="pcf",
     layout_option="--asc",
     packer=("icepack",),
+    # With no LUT RAM, a register file is far smaller as a block RAM and a bypass. Yosys makes it
+    # one only if the register of its address has no enable and no first value.
+    before_mapping_rams=(
+        "select -set rows t:$mem_v2 %ci1:+[RD_ADDR] w:* %i %a; setattr -unset init @rows; "
+        "dffunmap -ce-only @rows %ci1:+[Q]; memory_dff; opt_clean"
+    ),
     bitstream_suffix="bin",
 )
 _XC7_LUTS = {

@@ -12,14 +12,13 @@ from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from accel.compiler import Program
 from accel.design import Design, DesignSource, algorithm_of, as_design
 from accel.flows.programs import compile_design
 from accel.flows.synthesis.chips import ECP5, Chip, Resources, find_chip
+from accel.isa.counters import COUNTER_BITS, built_counters
 from accel.isa.datapath import MEMORIES
-from accel.isa.format import Format, tanh_table
+from accel.isa.format import Format, tanh_rows
 from accel.isa.instruction import instruction_bits, instruction_parts
 from accel.isa.machine import Machine
 
@@ -55,7 +54,7 @@ class _Memory(NamedTuple):
     rows: int
     copies: int
     style: str = "any"
-    """``block`` or ``logic``, where the Verilog insists."""
+    """``block``, where the Verilog insists, or ``file`` for a register file."""
     read_only: bool = False
 
 
@@ -113,6 +112,7 @@ def count_parts(design: Design, program: Program, chip: Chip) -> Parts:
             "product_bits_in_logic": 0,
         }
     )
+    _count_options(parts, machine)
     # The scalar unit has an activation unit, and so an interpolator, but no multiplier.
     _map_multiplier(parts, chip, lanes, format.operand_bits, format.operand_bits)
     interpolator = sorted((_table_bits(format)[1], format.table_offset_bits + 1), reverse=True)
@@ -120,6 +120,20 @@ def count_parts(design: Design, program: Program, chip: Chip) -> Parts:
     for memory in _memories(machine):
         _map_memory(parts, chip, memory)
     return parts
+
+
+def _count_options(parts: Parts, machine: Machine) -> None:
+    """Add the logic that only some builds have, as the bits of its adders and multiplexers."""
+    format, lanes, word = machine.format, machine.lanes, machine.format.word_bits
+    counters = len(built_counters(machine.loop_names(), machine))
+    narrowing = (2 * format.operand_bits + 3 * word) * bool(format.dropped_bits)
+    held_words = sum(len(machine.ports(space)) for space in machine.read_at_issue)
+    functions = lanes * len(machine.lane_functions) + len(machine.scalar_functions)
+    parts.luts += 2 * COUNTER_BITS * counters + lanes * narrowing
+    parts.luts += word * (
+        functions + 2 * machine.tanh_tables - lanes * len(machine.unused_routes) / 2
+    )
+    parts.ffs += (COUNTER_BITS + 2) * counters + word * (lanes * held_words + machine.tanh_tables)
 
 
 def _map_multiplier(parts: Parts, chip: Chip, copies: int, a_bits: int, b_bits: int) -> None:
@@ -145,11 +159,14 @@ def _map_memory(parts: Parts, chip: Chip, memory: _Memory) -> None:
 
     # Each way is its cost to Yosys, then its block RAMs, LUTs, flip-flops and table bits.
     ways: list[tuple[float, int, float, int, int]] = []
-    if style != "logic":
+    if style != "file" or chip.family is not ECP5:
+        # A register file in block RAM needs a bypass.
+        bypass = bits * (style == "file")
         for block in _BLOCKS[chip.family.name]:
             slices, step = ceil(rows / block.rows), 1 if read_only else block.write_bits
             blocks = ceil(slices * ceil(bits / step) * step / block.bits)
-            ways.append((blocks * block.cost + selecting(slices), blocks, selecting(slices), 0, 0))
+            cost = blocks * block.cost + selecting(slices) + bypass
+            ways.append((cost, blocks, selecting(slices) + 2 * bypass, bypass, 0))
     if style != "block" and read_only:
         ways.append((bits * rows / 16, 0, 0, bits, bits * rows))
     elif style != "block":
@@ -159,7 +176,7 @@ def _map_memory(parts: Parts, chip: Chip, memory: _Memory) -> None:
         if chip.family is ECP5:
             slices = ceil(rows / 16)
             cells, mux = slices * ceil(bits / 4), selecting(slices)
-            ways.append((4 * cells + mux, 0, 6 * cells + 1.5 * mux, bits, 0))
+            ways.append((4 * cells + mux, 0, 6 * cells + 1.5 * mux, bits * (style != "file"), 0))
     _, brams, luts, ffs, table_bits = min(ways)
     parts.brams += copies * brams
     parts.luts += copies * luts
@@ -169,9 +186,8 @@ def _map_memory(parts: Parts, chip: Chip, memory: _Memory) -> None:
 
 def _memories(machine: Machine) -> Iterator[_Memory]:
     for space in machine.spaces:
-        style = (
-            "block" if MEMORIES[space].block_ram and not machine.is_register_file(space) else "any"
-        )
+        style = "block" if MEMORIES[space].block_ram else "any"
+        style = "file" if machine.is_register_file(space) else style
         yield _Memory(machine.width_bits(space), machine.depth(space), machine.copies(space), style)
     for bits in instruction_parts(machine):
         yield _Memory(bits, machine.program_words, 1)
@@ -181,8 +197,8 @@ def _memories(machine: Machine) -> Iterator[_Memory]:
 
 def _table_bits(format: Format) -> tuple[int, int]:
     """Return the widths of a segment's base and of its rise."""
-    ends = tanh_table(format)
-    return int(ends[-2]).bit_length(), int(np.diff(ends).max()).bit_length()
+    rows, base_bits = tanh_rows(format)
+    return base_bits, int(rows.max()).bit_length() - base_bits
 
 
 @cache

@@ -82,8 +82,11 @@ class Flow:
         else:
             top, reads = HARNESS, "read_rtlil harness.il"
             (folder / "harness.il").write_text(harness_rtlil(self._build))
+        synthesis = f"{self.chip.synthesis} -top {top}"
+        if between := self.chip.family.before_mapping_rams:
+            synthesis = f"{synthesis} -run :map_ram; {between}; {synthesis} -run map_ram:"
         script = (
-            f"read_verilog accel.v; {reads}; {self.chip.synthesis} -top {top}; "
+            f"read_verilog accel.v; {reads}; {synthesis}; "
             "write_json netlist.json; tee -q -o cells.json stat -json"
         )
         run_yowasp("yosys", ["-p", script], folder)
