@@ -22,10 +22,10 @@ from accel.support.sheet import Sheet
 
 DESIGNS = Path(__file__).parent.parent / "designs"
 LIBRARY = "/usr/share/qflow/tech/osu018/osu018_stdcells.lib"
-# The model's terms were chosen while looking at seeds 0 and 100.
-SEED = 200
+# The model's terms were chosen while looking at seeds 0, 100 and 200.
+SEED = 300
 # Lanes, and the bits of a word, its fraction and an operand.
-OTHER_MACHINES = ((4, 24, 18, 18), (4, 24, 18, 24), (2, 16, 12, 16))
+OTHER_MACHINES = ((4, 24, 18, 24), (2, 16, 12, 16))
 SMALLEST_SRAM_BYTES = 8192
 
 

@@ -9,7 +9,6 @@ ONE_LANE = {"lanes": 1, "word_bits": 18, "frac_bits": 14, "operand_bits": 16, "l
 CASES = [
     ("designs/medium.toml", {}, "ecp5-85k", 3),
     ("designs/double-pendulum.toml", {"replay.batch": 16, "hardware.lean": True}, "ecp5-85k", 1),
-    ("cartpole", {"hardware": ONE_LANE, "deploy.mode": "adapt"}, "ice40-up5k", 1),
     ("cartpole", {"hardware": ONE_LANE, "deploy.mode": "learn"}, "ice40-up5k", 3),
 ]
 

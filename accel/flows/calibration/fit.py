@@ -1,5 +1,6 @@
 """Fitting each coefficient of a table to the energy of the blocks that it stands for."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -52,10 +53,12 @@ def gate_parts_pj(activity: Activity) -> dict[str, float]:
 def fit_logic(measurements: Sequence[Measurement], machine: Machine) -> Logic:
     """Return the coefficients, none negative, with the least squared relative error by part."""
     totals = np.array([each.activity.logic_pj for each in measurements])
-    fitted: dict[str, float] = {}
-    for part, keys in _COEFFICIENTS.items():
+    fitted: dict[str, float] = defaultdict(float)
+    for part, own in _COEFFICIENTS.items():
+        # A new instruction switches operands and modes in every part, and the table has one price.
+        homes = dict.fromkeys(own, part) | {"instruction_pj": "control"}
         # The model is linear, so its answer for a coefficient of 1 is that coefficient's column.
-        units = [logic_prices(_logic({key: 1.0}, machine), machine)[part] for key in keys]
+        units = [logic_prices(_logic({key: 1.0}, machine), machine)[homes[key]] for key in homes]
         columns = np.array(
             [
                 [sum(each.counts[name] * pj for name, pj in prices.items()) for prices in units]
@@ -64,7 +67,8 @@ def fit_logic(measurements: Sequence[Measurement], machine: Machine) -> Logic:
         )
         energies = np.array([gate_parts_pj(each.activity)[part] for each in measurements])
         solution = nnls(columns / totals[:, None], energies / totals)[0]
-        fitted.update(zip(keys, solution.tolist(), strict=True))
+        for key, value in zip(homes, solution.tolist(), strict=True):
+            fitted[key] += value
     return _logic(fitted, machine)
 
 
