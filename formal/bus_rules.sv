@@ -107,6 +107,7 @@ module bus_rules (
   (* hierconn *) wire \top.core_unit.access_valid ;
   (* hierconn *) wire \top.host_unit.bank_unit.writes_program ;
   (* hierconn *) wire \top.core_unit.drop ;
+  (* hierconn *) wire \top.core_unit.stopping ;
 `ifdef STREAM
   (* hierconn *) wire \top.host_unit.stream_unit.feeder_unit.writes_valid ;
 `endif
@@ -127,6 +128,7 @@ module bus_rules (
     assert (!(running || \top.core_unit.start_valid ) || \top.host_unit.link_unit.busy );
     assert (!(running && \top.core_unit.start_valid ));
     assert (running || !\top.core_unit.drop );
+    assert (running || !\top.core_unit.stopping );
 `ifdef STREAM
     assert (!\top.host_unit.stream_unit.feeder_unit.writes_valid || \top.host_unit.link_unit.busy && !running);
 `endif

@@ -95,7 +95,7 @@ def test_a_fault_that_only_learning_meets_fails_a_quiet_bundle(tmp_path):
     word = "core_unit.lane_0_unit.weight_memory.words[0]"
     fault = f"""always @(posedge core_unit.busy) begin
           kept = {word};
-          @(negedge core_unit.busy) if ({word}[15:9] == kept[15:9]) {word} = kept;
+          @(negedge core_unit.busy) if ({word}[15:11] == kept[15:11] && {word}) {word} = kept;
         end"""
     text = re.sub(
         r"(?s)(module accel_top .*?)endmodule",

@@ -16,6 +16,7 @@ TINY = {
     "learning.actor_iterations": 3,
     "learning.noise": 0.1,
     "hardware.lanes": 2,
+    "hardware.lean": False,
     "hardware.word_bits": 16,
     "hardware.frac_bits": 12,
     "actuator.rest": 0.25,

@@ -96,7 +96,9 @@ def small_tools(cache, monkeypatch):
 
     def run(tool, arguments, folder):
         if tool == "yosys":
-            (folder / "netlist.json").write_text('{"modules": {}}')
+            (folder / "netlist.json").write_text(
+                '{"modules": {"harness": {"cells": {}, "ports": {}}}}'
+            )
             (folder / "cells.json").write_text('{"design": {"num_cells_by_type": {}}}')
         else:
             json.loads((folder / arguments[arguments.index("--json") + 1]).read_text())

@@ -64,7 +64,8 @@ def test_a_two_valued_action_rests_at_the_one_nearest_zero(tmp_path):
 
 def test_a_one_way_pump_is_learnt_and_the_chip_keeps_to_it(tmp_path):
     design = initialised(tmp_path, "OneWayPump", {"training.steps": 30_000})
-    assert accel.train(design, 1).score > -4.7
+    # Single seeds range from -2.8 to -5.2, against -25,000 untrained.
+    assert accel.train(design, 6, jobs=1).score > -4.7
     wide = {"plant.action_offset": 0.0, "plant.action_scale": 13.0, "actuator": {}}
     assert chips_range(design)[0] == chips_range(with_settings(design, wide))[0] == 0
 
@@ -149,7 +150,9 @@ def test_an_option_does_not_lose_the_preset(tmp_path):
     )
     written = accel.init(tmp_path / "new" / path.name, "dc-motor", ["plant.options.load=0.15"])
     expected = accel.load_design("dc-motor", ["plant.options.load=0.15"]).model_dump()
-    assert accel.load_design(path).model_dump() == written.model_dump() == expected
+    # A file keeps its own arithmetic, and init writes the preset's.
+    assert accel.load_design(path, ["hardware.operand_bits=18"]).model_dump() == expected
+    assert written.model_dump() == expected
 
 
 @pytest.fixture

@@ -165,7 +165,7 @@ COARSE |= {f"learning__{key}_rate": 1 / 64 for key in ("critic", "actor", "min")
     [
         ({"learning__actor_rate": 0.0}, False, "actor_rate is 0"),
         ({"plant__reward_scale": 1e-3, "learning__critic_rate": 3.0}, False, "saturated in Q6.18"),
-        (COARSE, False, "round to nothing"),
+        (COARSE | {"training__steps": 600}, False, "round to nothing"),
         ({"learning__critic_rate": 30.0}, True, "diverged"),
     ],
 )

@@ -23,7 +23,7 @@ OWN_FILES = {
 }
 # `make test` cannot afford a route, or every seed. `make tutorial` adds nothing to the commands.
 SHORTCUTS = {
-    "train": "--seeds 1 --set training.steps=2000 --set training.score_episodes=5",
+    "train": "--seeds 1 --set training.steps=30000 --set training.score_episodes=5",
     "explore": "--seeds 1 --jobs 1 --finalists 0 --min-score 500 --set training.score_episodes=10 "
     "--set training.steps=30000",
     "verify": "--steps 3",
