@@ -124,7 +124,9 @@ def cartpole() -> None:
 
 def benchmark() -> None:
     """Time a worst-case step of the medium design, with the accelerator and without."""
-    target = Target.of(accel.load_design(ROOT / "designs" / "medium.toml"), worst_case=True)
+    # Narrowing its operands would only slow the processor down.
+    design = accel.load_design(ROOT / "designs" / "medium.toml", {"hardware.operand_bits": 24})
+    target = Target.of(design, worst_case=True)
     states = np.random.default_rng(0).uniform(-1, 1, (2, target.program.kernel.state.columns))
     with running(target, software=True) as soc:
         soc.step(states[0], 0.0, Flag.FIRST)

@@ -2,7 +2,7 @@
 
 Every size is a constant and every helper is inlined. It keeps no counters, and its results are the
 accelerator's, bit for bit. It covers what designs/medium.toml needs: tanh, no noise, and no
-loop inside another.
+loop inside another; with operands of a whole word.
 """
 
 from accel.flows.bundle.target import Target
@@ -62,8 +62,10 @@ def _statement(operation: Operation, caps: tuple[int, ...]) -> str:
         condition = operation.condition
         if condition.tests_data:
             test = f"{b} <= {a} && {a} <= {c}"
+        elif condition.flag:
+            test = f"flags & {condition.flag}"
         else:
-            test = f"flags & {condition.flag}" if condition.flag else f"{caps[operation.loop]} == 0"
+            test = f"{caps[operation.loop]} < {condition.cap_below}"
         return f"if ({'!' * condition.negated}({test})) goto at_{operation.target};"
     result = _operand(operation.result)
     if operation.op == Op.CLAMP:
@@ -72,7 +74,9 @@ def _statement(operation: Operation, caps: tuple[int, ...]) -> str:
     start = f"int64_t sum = {c}{'' if operation.c.space == Space.SUM else ' * (int64_t)ONE'};"
     term = f"sum {'-' if operation.subtract else '+'}= (int64_t){a} * {b};"
     finish = ""
-    if operation.keep:
+    if operation.keep and operation.op == Op.DOT:
+        term += f"{_element(operation.keep, 'i')} = rounded((int64_t){a} * {b});"
+    elif operation.keep:
         finish += f"{_element(operation.keep, 'i')} = kept(sum);"
     if operation.result.view:
         finish += f"{result} = {_FUNCTIONS[operation.function]}(rounded(sum));"
