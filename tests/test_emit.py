@@ -22,7 +22,7 @@ from accel.hw.emit import verilog as emitter
 from accel.hw.emit.modules import top_ports, write_modules
 from accel.hw.emit.verilog import emit_verilog
 from accel.hw.shell.top import Top
-from accel.isa.codes import Op
+from accel.isa.codes import Op, Space
 from accel.isa.format import Format
 from accel.isa.instruction import code_bits
 from accel.support.tools import find_tool
@@ -138,8 +138,7 @@ def test_a_larger_standalone_build_is_equivalent_too(tmp_path):
     machine = replace(machine, weight_rows=7, sum_rows=3, scalar_words=9, program_words=12)
     contents = Contents(
         instructions=tuple(Random(0).getrandbits(60) + at for at in range(9)),
-        weights=((1, -2, 3),) * machine.lanes,
-        scalars=(5, -6),
+        words={Space.WEIGHT: ((1, -2, 3),) * machine.lanes, Space.SCALAR: ((5, -6),)},
         noise_state=7,
         caps=(2,) * machine.loops,
         frozen=True,
