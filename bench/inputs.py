@@ -160,9 +160,7 @@ def start(given):
         name, theirs = POOR[controller], f"{ROOT}/tests/controllers.py:{controller}"
         training = trained(given, controller, f"{rigs.__file__}:{name}", start_from=theirs)
         ratios = [run.score / run.baseline_score for run in training.runs]
-        worst = max(
-            score / run.baseline_validation for run in training.runs for _, score in run.curve
-        )
+        worst = max(run.worst_validation / run.baseline_validation for run in training.runs)
         row(
             *(name, controller.split("_")[0]),
             *(f"{each:.4g}" for each in (training.baseline_score, training.score)),

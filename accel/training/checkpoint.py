@@ -45,6 +45,12 @@ class Progress:
     activity: dict[str, Any] = field(default_factory=dict)
     """Over all learning steps: ``visits``, ``taken``, ``saturations`` and ``lost_updates``."""
     peaks: dict[str, float] = field(default_factory=dict)
+    passed_over: list[float] = field(default_factory=list)
+    """The validation scores of moves that a round tried and did not take."""
+
+    @property
+    def kept_score(self) -> float:
+        return dict(self.curve)[self.kept_steps]
 
 
 @dataclass(frozen=True, kw_only=True)

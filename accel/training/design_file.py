@@ -27,7 +27,6 @@ from accel.design.section import Section, descriptions, read_toml
 from accel.design.sharing import withheld
 from accel.plants.builtin import BUILT_IN
 from accel.plants.environment import Environment
-from accel.plants.length import Length
 from accel.plants.objective import with_reward
 from accel.plants.probe import Findings, probe
 from accel.plants.roaming import roam
@@ -117,7 +116,7 @@ def draft(
         if own_inputs:
             inputs = with_settings(design, own_inputs).inputs
             findings = replace(findings, states=inputs.count(findings.states, findings.actions))
-        keys = _probed(findings) | _for_whole_episodes(design, findings.length)
+        keys = _probed(findings) | _for_whole_episodes(design, findings)
         if not changes.keys() & {"hardware.word_bits", "hardware.frac_bits"}:
             keys["hardware.operand_bits"] = _OPERAND_BITS
         keys |= algorithm.recipe(replace(findings, learner=learner))
@@ -154,18 +153,18 @@ def _probed(findings: Findings) -> dict[str, Any]:
     return scaling | findings.inputs | {"training.episode_steps": findings.episode_steps}
 
 
-def _for_whole_episodes(design: ControlDesign, length: Length) -> dict[str, Any]:
+def _for_whole_episodes(design: ControlDesign, findings: Findings) -> dict[str, Any]:
     """Return the changes that long episodes need: longer rounds, and fewer episodes to score."""
-    training, steps = design.training, length.steps
+    training, steps = design.training, findings.length.steps
     rounds = max(training.round_steps, 2 * steps)
+    # Holding actions makes each round that much longer, so its validation may be too.
+    validations = _VALIDATION_STEPS * findings.hold_steps // steps
     keys = {
         "round_steps": rounds,
         "steps": max(training.steps, 5 * rounds),
         "score_episodes": int(np.clip(_SCORE_STEPS // steps, 20, training.score_episodes)),
-        "validation_episodes": int(
-            np.clip(_VALIDATION_STEPS // steps, 3, training.validation_episodes)
-        ),
-        "score_steps": steps if length.endless else None,
+        "validation_episodes": int(np.clip(validations, 3, training.validation_episodes)),
+        "score_steps": steps if findings.length.endless else None,
     }
     return {f"training.{key}": each for key, each in keys.items() if each != getattr(training, key)}
 

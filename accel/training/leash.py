@@ -2,8 +2,11 @@
 
 A critic's slope is only roughly right, and an actor that follows it freely can lose all that it was
 given. So a round's change is shortened until the actions differ by no more than a *stride*. That
-doubles after a round that is the best so far, and halves after any other.
+doubles after a round that is the best so far, and halves after any other. Where one action hardly
+moves the value, the slope can even point the wrong way, so a change is also offered reversed.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -32,20 +35,23 @@ class Leash:
 
     def anchor(self, before: Progress) -> Values:
         """Return the actor from which the next round goes on."""
-        best, last = dict(before.curve)[before.kept_steps], before.curve[-1][1]
+        best, last = before.kept_score, before.curve[-1][1]
         values = before.latest if last >= best - _SETBACK * abs(best) else before.kept
         return {name: values[name] for name in self._actor}
 
-    def shortened(self, before: Progress, latest: Values) -> Values:
-        """Return an actor on the way from the anchor to ``latest``, within the stride."""
-        anchor, share = self.anchor(before), 1.0
+    def moves(self, before: Progress, latest: Values) -> Iterator[Values]:
+        """Yield an actor on the way from the anchor to ``latest``, then one the opposite way."""
+        return (self._shortened(before, latest, share) for share in (1.0, -1.0))
+
+    def _shortened(self, before: Progress, latest: Values, share: float) -> Values:
+        anchor = self.anchor(before)
         usual, most = self._actions(anchor), self._spread * _stride(before)
         while True:
             actor = {name: each + share * (latest[name] - each) for name, each in anchor.items()}
             moved = np.sqrt(np.mean((self._actions(actor) - usual) ** 2))
             if moved <= most:
                 return actor
-            if not np.isfinite(moved) or share < 1e-6:
+            if not np.isfinite(moved) or abs(share) < 1e-6:
                 return anchor
             share *= min(0.9, most / moved)
 

@@ -51,6 +51,8 @@ class Run(Score):
     """Steps learnt, and the frozen score on the validation starts."""
     kept_steps: int
     """The point on the curve whose weights were scored."""
+    worst_validation: float
+    """The lowest score on those starts of any policy that was tried."""
     controller_steps: int
     """Learning steps of the controller: one for each plant step, and one for each reset."""
     iterations: dict[str, float]

@@ -161,15 +161,14 @@ class _Trainer:
         if self.leash:
             learner.restore(self.leash.anchor(before))
         self.rollout.learn(learner, self._stream(_LEARNING, before.steps), steps, peaks=self.peaks)
-        if self.leash:
-            learner.restore(self.leash.shortened(before, values_of(learner)))
-        done, latest = before.steps + steps, values_of(learner)
-        score = self._validate(latest)
+        (score, latest), *others = self._tried(before)
+        learner.restore(latest)
+        done = before.steps + steps
         # Only a copied start competes: a run that only got worse must be seen to.
         keep = (
             settings.keep == "last"
             or (before.steps == 0 and not self.leash)
-            or score >= dict(before.curve)[before.kept_steps]
+            or score >= before.kept_score
         )
         path, counts = learner.take_activity()
         activity = {
@@ -189,7 +188,19 @@ class _Trainer:
             [*before.curve, (done, score)],
             activity,
             peaks,
+            [*before.passed_over, *(each for each, _ in others)],
         )
+
+    def _tried(self, before: Progress) -> list[tuple[float, Values]]:
+        """Validate the round's moves until one is the best so far, and return them, best first."""
+        tried = []
+        for move in self.leash.moves(before, values_of(self.learner)) if self.leash else [{}]:
+            self.learner.restore(move)
+            values = values_of(self.learner)
+            tried.append((self._validate(values), values))
+            if tried[-1][0] > before.kept_score:
+                break
+        return sorted(tried, key=lambda each: -each[0])
 
     def _stream(self, purpose: int, position: int = 0) -> int:
         entropy = np.random.SeedSequence(self.job.seed, spawn_key=(purpose, position))
@@ -310,6 +321,7 @@ class _Trainer:
             pinned=float(trained.pinned.sum() / (trained.steps + 1).sum()),
             curve=progress.curve,
             kept_steps=progress.kept_steps,
+            worst_validation=min(*progress.passed_over, *dict(progress.curve).values(), np.inf),
             controller_steps=controller_steps,
             iterations=_mean_iterations(self.kernel, path),
             saturations=activity.get("saturations", 0),
