@@ -19,6 +19,8 @@ class _Conventional:
     """Each iteration changes the first layer's weights, and runs the whole layer again."""
 
     headroom = 1
+    leaves_sums_behind = False
+    """The layer's kept sums are needed after the loop, and the iterations did not move them."""
 
     def __init__(self, network: Network) -> None:
         self.network, self.k, self.layer = network, network.k, network.layers[0]
@@ -54,9 +56,13 @@ class _Conventional:
 class _Virtual(_Conventional):
     """Iterations only sum their changes E: the layer's sums are then o + Λ E, with Λ = p · p."""
 
+    _gain = 1.0
+    """A constant factor of each change, which goes into Λ."""
+
     def __init__(self, network: Network, sums: View) -> None:
         super().__init__(network)
         buffers, name, format = network.buffers, network.name, network.k.format
+        self.leaves_sums_behind = network.schedule == "hoisted"
         self._sums, self._spread = sums, network.inputs
         """The weights change by E times this."""
         self._change = buffers.like(f"{name}_change", sums)
@@ -68,8 +74,8 @@ class _Virtual(_Conventional):
         while 2 * network.inputs.columns > self.headroom * limit and self.headroom < most:
             self.headroom *= 2
 
-    def begin(self, gain: float = 1.0) -> None:
-        self._spread = self._inputs_times("shrink", gain / self.headroom)
+    def begin(self) -> None:
+        self._spread = self._inputs_times("shrink", self._gain / self.headroom)
         self.k.scalar_dot(self._norm, self.layer.inputs, self._spread)
         self.k.map(self._exact_change, 0)
 
@@ -109,10 +115,8 @@ class _Direct(_Virtual):
 
     def __init__(self, network: Network, sums: View, laps: int) -> None:
         super().__init__(network, sums)
-        self._rounds_once = laps > MANY_LAPS
-
-    def begin(self, gain: float = 1.0) -> None:
-        super().begin(slope_gain(self.layer.function))
+        self.leaves_sums_behind = False
+        self._rounds_once, self._gain = laps > MANY_LAPS, slope_gain(self.layer.function)
 
     def scaled(self, name: str, steps: View) -> View:
         result = self.network.buffers.like(f"{self.network.name}_{name}", steps)
@@ -132,12 +136,8 @@ class _Direct(_Virtual):
             self.k.map(self._change, 0, 1, self._exact_change)
         if self.headroom > 1:
             # E is of the output layer's steps, which lack the headroom.
-            self._spread = self._inputs_times("slope_gain", slope_gain(self.layer.function))
+            self._spread = self._inputs_times("slope_gain", self._gain)
         super().end()
-
-    def carry_to(self, twin: Network) -> None:
-        if twin is not self.network:
-            super().carry_to(twin)
 
 
 class Descent:
@@ -195,7 +195,7 @@ class Descent:
 
         ``twin`` shares the weights, and may be the network itself.
         """
-        if twin is not self._network or twin.schedule == "hoisted":
+        if twin is not self._network or self._first.leaves_sums_behind:
             self._first.carry_to(twin)
 
     def _move(self, gradient: Gradient) -> None:
