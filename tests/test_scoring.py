@@ -84,6 +84,14 @@ def test_better_than_untrained_is_not_yes_if_it_still_falls(tmp_path):
     assert answer.status == "no" and "Better than untrained but fails" in answer.detail
 
 
+def test_a_controller_that_falls_only_after_an_episodes_end_does_not_meet_the_task():
+    design = accel.load_design("cartpole", {"training.score_episodes": 10})
+    runs = accel.train(design, [7005, 7017], jobs=1).runs
+    assert [run.failures for run in runs] == [0, 0]
+    assert [run.verdict for run in runs] == [Verdict.FAILS, Verdict.MEETS]
+    assert "lasts an episode but fails later" in runs[0].diagnosis[0]
+
+
 def test_doing_nothing_is_not_learning_and_a_bounded_action_keeps_its_range(tmp_path):
     keys = {"training.steps": 40_000, "training.score_episodes": 6}
     design = accel.init(

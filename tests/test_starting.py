@@ -120,6 +120,15 @@ def test_least_squares_finds_the_bottom_of_a_curved_valley():
     assert found == pytest.approx([1, 1])
 
 
+@pytest.mark.regress
+def test_a_poor_pi_is_improved_where_the_critics_slope_points_the_wrong_way(tmp_path):
+    keys = {"training.score_episodes": 20, "training.steps": 48_000}
+    design = accel.init(tmp_path / "design.toml", f"{rigs.__file__}:SlowOven", keys)
+    (run,) = accel.train(design, 1, start_from=theirs("ringing_oven")).runs
+    assert run.score > 0.95 * run.baseline_score
+    assert run.worst_validation > 1.1 * run.baseline_validation
+
+
 def test_a_poor_pi_is_copied_improved_and_shipped(bare, tmp_path):
     keys = {"steps": 16_000, "round_steps": 4000, "critic_steps": 8000}
     design = with_settings(bare, {f"training.{key}": each for key, each in keys.items()})
@@ -128,7 +137,7 @@ def test_a_poor_pi_is_copied_improved_and_shipped(bare, tmp_path):
     seeds = range(run.score_seed, run.score_seed + 10)
     own = mean_return(rigs.LoadedMotor(), controllers.sluggish_motor, seeds)
     assert run.baseline_score == pytest.approx(own) == pytest.approx(run.start_score, rel=0.02)
-    assert min(score for _, score in run.curve) > 1.1 * run.baseline_validation
+    assert min(dict(run.curve).values()) >= run.worst_validation > 1.1 * run.baseline_validation
     assert run.score > 0.9 * own and run.verdict == Verdict.MEETS
     assert "controllers.py:sluggish_motor" in summarise(training)
     # The design has no integral, so the bundle's must come from the checkpoint.

@@ -1,6 +1,7 @@
 """From the episodes of a controller and its rivals to a verdict. docs/training.md has the rules."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +39,8 @@ class Contest:
     threshold: float | None
     own_classical: bool = False
     """That is the user's, which is the baseline however it does."""
+    run_on: Callable[[], tuple[Episodes, Episodes] | None] = lambda: None
+    """If it terminates when run past the time limit: those runs, and the classical controller's."""
 
     def failed(self, episodes: Episodes) -> Flags:
         """Tell which episodes ran away, crashed, or missed the goal of a task that has one."""
@@ -108,7 +111,17 @@ class Contest:
             gap = best - max(self.blank.total.mean(), self.idle.total.mean())
             allowed = max(min(MOST_GAP_LEFT * gap, MOST_SHORTFALL * abs(best)), _GAIN * abs(best))
             found += ["it is far behind the classical controller"] * int(best - score > allowed)
+            found = found or self._late_failure()
         return found
+
+    def _late_failure(self) -> list[str]:
+        """A chip has no time limit, and a slow drift costs little within one episode."""
+        can_fail = self.termination == "failure" and self._everything.terminated.any()
+        if can_fail and (runs := self.run_on()):
+            ours, theirs = runs
+            if ours.terminated.mean() > 0.5 and not theirs.terminated.any():
+                return ["it lasts an episode but fails later, unlike the classical controller"]
+        return []
 
     def _failure(self, failed: Flags) -> str:
         share = "every episode" if failed.all() else "too many episodes"

@@ -67,28 +67,18 @@ class Rollout:
         *,
         frozen: bool = True,
         policy: Policy | None = None,
+        steps: int | None = None,
     ) -> Episodes:
         """Run whole episodes from the starts that ``seed`` draws, each with the actuator at rest.
 
         An episode whose state runs away is cut off, and pays its last cost for each step left.
-        A ``policy`` acts in place of the model, within the actuator's limits.
+        A ``policy`` acts in place of the model, within the actuator's limits. With ``steps``, each
+        episode runs that long, whatever time limit the plant has.
         """
-        steps, cap = self.length.steps, self.length.cap
-        plan = _plan(model, frozen, episodes * cap, episodes, steps, rested=True)
-        return self._run(
-            model,
-            seed,
-            Rules(cap, cap, 1.0, RUNAWAY),
-            plan,
-            episodes,
-            policy and self._limited(policy),
-        )
-
-    def endure(self, model: Model, seed: int, episodes: int, steps: int) -> Episodes:
-        """Run frozen episodes of ``steps``, whatever time limit the plant has."""
-        plan = _plan(model, True, episodes * steps, episodes, steps, rested=True)
-        rules = Rules(steps, steps, 1.0, RUNAWAY, timeless=True)
-        return self._run(model, seed, rules, plan, episodes)
+        whole, cap = steps or self.length.steps, steps or self.length.cap
+        plan = _plan(model, frozen, episodes * cap, episodes, whole, rested=True)
+        rules = Rules(cap, cap, 1.0, RUNAWAY, timeless=bool(steps))
+        return self._run(model, seed, rules, plan, episodes, policy and self._limited(policy))
 
     def recorder(
         self,

@@ -1,8 +1,9 @@
 """Training and scoring one seed."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ from accel.training.watching import watch_keys
 # Independent streams of start states.
 _LEARNING, _VALIDATION, _SCORING, _WATCHING, _COPYING, _SETTLING = range(6)
 _IDLE_EPISODES = 20
+# How many runs go on past the time limit, and for how many episodes' length.
+_LONG_EPISODES, _LONG_EPISODE = 5, 10
 
 
 @dataclass(frozen=True)
@@ -206,17 +209,16 @@ class _Trainer:
         entropy = np.random.SeedSequence(self.job.seed, spawn_key=(purpose, position))
         return int(entropy.generate_state(1)[0])
 
-    def _evaluate(self, values: Values, purpose: int, episodes: int) -> Episodes:
+    def _evaluate(
+        self, values: Values, purpose: int, episodes: int, steps: int | None = None
+    ) -> Episodes:
         self.judge.restore(values)
-        return self.rollout.evaluate(self.judge, self._stream(purpose), episodes)
+        return self.rollout.evaluate(self.judge, self._stream(purpose), episodes, steps=steps)
 
     def _validate(self, values: Values) -> float:
         count, steps = self.settings.validation_episodes, self.settings.validation_steps
-        if steps is None:
-            return float(self._evaluate(values, _VALIDATION, count).total.mean())
-        self.judge.restore(values)
-        episodes = self.rollout.endure(self.judge, self._stream(_VALIDATION), count, steps)
-        return float(episodes.total.mean() * self.job.survey.length.steps / steps)
+        score = float(self._evaluate(values, _VALIDATION, count, steps).total.mean())
+        return score * self.job.survey.length.steps / steps if steps else score
 
     def _save(self, progress: Progress, whole: Progress, watch: dict[str, Any]) -> None:
         if (job := self.job).checkpoint:
@@ -260,14 +262,13 @@ class _Trainer:
         seed, count = self._stream(_SCORING), self.settings.score_episodes
         return self.rollout.evaluate(chip, seed, count, frozen=False)
 
-    def _classical(self, purpose: int, count: int) -> Episodes | None:
+    def _classical(self, purpose: int, count: int, steps: int | None = None) -> Episodes | None:
         job, rollout, seed = self.job, self.rollout, self._stream(purpose)
         if self.teacher:
-            return rollout.evaluate(
-                self.judge, seed, count, policy=self.teacher.policy(rollout.plant)
-            )
+            policy = self.teacher.policy(rollout.plant)
+            return rollout.evaluate(self.judge, seed, count, policy=policy, steps=steps)
         model = None if job.survey.gains is None else linear_model(job.design, job.survey.gains)
-        return rollout.evaluate(model, seed, count) if model else None
+        return rollout.evaluate(model, seed, count, steps=steps) if model else None
 
     def _contest(self, kept: Values, shipped: ControlDesign) -> Contest:
         job, count, seed = self.job, self.settings.score_episodes, self._stream(_SCORING)
@@ -285,7 +286,21 @@ class _Trainer:
             classical=self._classical(_SCORING, count),
             own_classical=bool(job.controller),
             threshold=None if _cut_off(trained).any() else job.survey.threshold,
+            run_on=partial(self._run_on, kept),
         )
+
+    def _run_on(self, kept: Values) -> tuple[Episodes, Episodes] | None:
+        count = min(_LONG_EPISODES, self.settings.score_episodes)
+        steps = _LONG_EPISODE * self.rollout.length.steps
+        # A plant owes no answer after its own end.
+        with suppress(PlantError):
+            ours = self._evaluate(kept, _SCORING, count, steps)
+            if (
+                ours.terminated.any()
+                and (theirs := self._classical(_SCORING, count, steps)) is not None
+            ):
+                return ours, theirs
+        return None
 
     def _score(self, progress: Progress, contest: Contest) -> Run:
         job, activity = self.job, progress.activity

@@ -45,7 +45,8 @@ def summarise(training: Training) -> str:
     if training.verdict != Verdict.MEETS:
         lines.append("  More training.steps or accel tune may help.")
     if runs[0].checkpoint:
-        lines.append(f"Best checkpoint: {max(runs, key=lambda run: run.score).checkpoint}")
+        best = max(runs, key=lambda run: (run.verdict == Verdict.MEETS, run.score))
+        lines.append(f"Best checkpoint: {best.checkpoint}")
     return "\n".join(lines)
 
 
