@@ -14,7 +14,7 @@ MAX_FITTED_WEIGHTS = 2000
 _AS_TANH = {"tanh": (1.0, 1.0, 0.0), "half-tanh": (1.0, 0.5, 0.0), "logistic": (0.5, 0.5, 0.5)}
 # Small weights leave the hidden units room to learn.
 _RIDGE = 1e-4
-_STEPS = 80
+_STEPS = 120
 
 
 def fitted_actor(
@@ -36,9 +36,11 @@ def fitted_actor(
         )
     squash = "tanh" if network.activation in ("tanh", "relu") else "half-tanh"
     activations = [*[network.activation] * len(network.actor_layers), squash]
+    limit = design.hardware.format.limit / 2
 
     def layers(x: Floats) -> list[Floats]:
-        return [part.reshape(shape) for part, shape in zip(np.split(x, ends), shapes, strict=False)]
+        parts = np.split(x.clip(-limit, limit), ends)
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
 
     def forward(x: Floats) -> tuple[list[Floats], list[Floats]]:
         outputs, slopes = [inputs], []
@@ -66,14 +68,12 @@ def fitted_actor(
         start,
         ridge=_RIDGE,
         steps=_STEPS,
-        tolerance=1e-3,
+        # The error can stand still for some steps, and then fall tenfold.
+        tolerance=0,
     )
-    limit = design.hardware.format.limit / 2
     return {
         name: (layer.T if depth % 2 else layer).reshape(weights[name].shape)
-        for depth, (name, layer) in enumerate(
-            zip(names, layers(found.clip(-limit, limit)), strict=True)
-        )
+        for depth, (name, layer) in enumerate(zip(names, layers(found), strict=True))
     }
 
 
