@@ -136,6 +136,8 @@ def test_a_cost_that_reuses_a_neighbours_work_is_that_of_a_fresh_compile(design,
     neighbours = [
         {},
         {"hardware.lanes": lanes},
+        {"network.actor_hidden": 1 + lanes},
+        {"network.actor_hidden": 2 + lanes},
         {"hardware.lanes": lanes, "hardware.lean": lean, "hardware.weight_rows": 4096},
         {"hardware.word_bits": 25, "hardware.frac_bits": 19, "learning.actor_iterations": cap},
     ]

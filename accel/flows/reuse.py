@@ -1,7 +1,8 @@
 """Kernels and schedules that the points of a sweep have in common, for their costs alone.
 
-A kernel does not depend on the lanes, nor a schedule on the word length, a rate or a cap.
-Together they are three quarters of the work of costing a point. Hardware is always compiled afresh.
+A kernel does not depend on the lanes, nor a schedule on the word length, a rate, a cap, or how full
+a vector's last row is. Together they are three quarters of the work of costing a point.
+Hardware is always compiled afresh.
 """
 
 from collections.abc import Callable, Hashable
@@ -10,6 +11,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
+from accel.compiler.memory import operation_rows
 from accel.compiler.schedule import schedule
 from accel.design import Design
 from accel.design.algorithms import BUILT_IN
@@ -28,7 +30,7 @@ _other_fields = attrgetter(
     *(
         each.name
         for each in fields(Operation)
-        if each.init and each.name not in (*_OPERANDS, "keep")
+        if each.init and each.name not in (*_OPERANDS, "keep", "length")
     )
 )
 
@@ -41,8 +43,9 @@ def reused_kernel(design: Design, variant: str, build: Callable[[], Kernel]) -> 
 
 
 def reused_schedule(kernel: Kernel, machine: Machine) -> tuple[list[int], list[int]]:
-    timing = machine.lanes, *machine.read_at_issue
-    return _kept((_shape(kernel), timing), lambda: schedule(kernel, machine))
+    rows = tuple([operation_rows(each, machine.lanes) for each in kernel.operations])
+    timing = machine.tree_cycles, *machine.read_at_issue
+    return _kept((_shape(kernel), rows, timing), lambda: schedule(kernel, machine))
 
 
 def _kept(key: Hashable, make: Callable[[], Any]) -> Any:
@@ -58,12 +61,12 @@ def _slot(key: Hashable) -> list[Any]:
 
 @lru_cache(_MOST_KEPT)
 def _shape(kernel: Kernel) -> Hashable:
-    """Return all of ``kernel`` but its number format, its values and its caps."""
+    """Return all of ``kernel`` but its number format, its values, its caps and its lengths."""
 
     def where(view: View | None) -> Hashable:
         return view and (view.buffer.name, view.start, view.columns)
 
-    buffers = tuple((each.name, each.space, each.length, each.columns) for each in kernel.buffers)
+    buffers = tuple((each.name, each.space, each.columns) for each in kernel.buffers)
     operations = tuple(
         (
             _other_fields(operation),
