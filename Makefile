@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 # Many container images set this. Each process of the tests would then compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: replay inputs figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
+.PHONY: manual bench-energy replay inputs figures own-loop boards adapting versions learning docs bench-synthesis tutorial estimate bench-cost rtl formal soc setup demo test lint sim regress mutate clean
 
 # The one-step run compiles the model, once for all later commands.
 .venv/.installed: pyproject.toml
@@ -70,6 +70,10 @@ rtl: setup
 
 tutorial: setup
 	ACCEL_FULL_TUTORIAL=1 $(BIN)/pytest -s tests/test_tutorial.py -k wheel
+
+manual: setup
+	$(ACCEL) doctor --fetch verilator > /dev/null
+	ACCEL_MANUAL=1 $(BIN)/pytest -s tests/test_manual.py
 
 estimate: setup
 	$(BIN)/python -m bench.resource_estimate --measure --fit

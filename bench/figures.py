@@ -141,7 +141,11 @@ def _rows(plant, caps):
     study = iterations.Study(plant)
     if caps == iterations.CAPS[0]:
         print(f"{plant}: untrained {study.untrained:.4g}, classical {study.classical:.4g}")
-    return list(study.rows(caps))
+    rows = list(study.rows(caps))
+    if caps in iterations.CAPS[:2]:
+        median, worst = study.trained(rows[-1])
+        print(f"{plant}, {rows[-1].label}, fully trained: median {median:.4g}, worst {worst:.4g}")
+    return rows
 
 
 def _grid(panels, note):

@@ -81,6 +81,12 @@ class Study:
             step = self._step(caps, rates, schedule)
             yield Row(self.plant, caps, rates, schedule, [self._learn(step, s) for s in SEEDS])
 
+    def trained(self, row):
+        """Return the median score and the worst, after all of the preset's training."""
+        design = self._step(row.caps, row.rates, row.schedule).design
+        scores = [run.score for run in accel.train(design, SEEDS, jobs=1).runs]
+        return np.median(scores), min(scores)
+
     def _best_rates(self, caps):
         """Halve or double either rate while that helps, from the preset's rate × iterations."""
         own = self.design.learning

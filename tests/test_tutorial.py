@@ -4,8 +4,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,7 @@ from click.testing import CliRunner
 
 import accel
 from accel.cli import main
+from tests.installed import installed_shell
 
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
@@ -77,16 +76,9 @@ def test_the_commands_with_shortcuts(folder, monkeypatch):
 
 @pytest.mark.skipif("ACCEL_FULL_TUTORIAL" not in os.environ, reason="run by make tutorial")
 def test_the_commands_as_written_from_a_wheel(folder, tmp_path):
-    fresh, dist = tmp_path / "fresh environment", tmp_path / "dist"
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", dist, ROOT], check=True)
-    subprocess.run([sys.executable, "-m", "venv", fresh], check=True)
-    install = [fresh / "bin/python", "-m", "pip", "install", "--quiet", "--no-compile"]
-    subprocess.run([*install, *dist.glob("*.whl")], check=True)
-    variables = {key: value for key, value in os.environ.items() if not key.startswith("PYT")}
-    variables["PATH"] = os.pathsep.join([str(fresh / "bin"), os.defpath])
+    run = installed_shell(tmp_path)
     for line, status in commands():
-        print(f"$ {line}", flush=True)
-        assert subprocess.run(line, shell=True, cwd=folder, env=variables).returncode == status
+        assert run(line, folder) == status
     check_results(folder)
     sweep = json.loads((folder / "sweep/sweep.json").read_text())
     estimated, real = sweep["best"], sweep["finalists"][-1]["synthesis"]
