@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from accel.algorithms.adhdp.choice import learner_settings
 from accel.algorithms.adhdp.imitation import fitted_actor
-from accel.algorithms.adhdp.kernel import adhdp_kernel
-from accel.algorithms.adhdp.replay import replay_kernel
+from accel.algorithms.adhdp.kernel import OnlineStep
+from accel.algorithms.adhdp.replay import ReplayStep
 from accel.algorithms.adhdp.settings import SCHEDULES, AdhdpDesign
 from accel.algorithms.controller import Controller
 from accel.design.search import Search
@@ -24,8 +24,12 @@ class Adhdp(Controller[AdhdpDesign]):
     learners = ("online", "replay")
 
     def kernel(self) -> Kernel:
-        form = replay_kernel if self.design.learning.replays else adhdp_kernel
-        return form(self.design, self.watch())
+        step = (ReplayStep if self.design.learning.replays else OnlineStep)(self.design)
+        if watch := self.watch():
+            step.adapt(watch)
+        else:
+            step.learn()
+        return step.finish()
 
     @property
     def has_guard(self) -> bool:

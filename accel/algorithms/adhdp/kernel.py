@@ -13,18 +13,9 @@ from accel.kernels.ir import Kernel, View
 _SELDOM_MET = 1e-8
 
 
-def adhdp_kernel(design: AdhdpDesign, watch: nn.Watch | None = None) -> Kernel:
-    """Return the step as in training or, given ``watch``, under the supervisor."""
-    step = _Step(design)
-    step.k.phase = "forward"
-    if watch:
-        step.adapt(watch)
-    else:
-        step.learn()
-    return step.finish()
+class OnlineStep:
+    """Call ``learn`` for the step as in training, or ``adapt`` for a guarded one; then finish."""
 
-
-class _Step:
     def __init__(self, design: AdhdpDesign) -> None:
         self.design, self.learning = design, design.learning
         network, learning = design.network, design.learning
@@ -32,6 +23,7 @@ class _Step:
             design.hardware.format,
             {"critic": learning.critic_iterations, "actor": learning.actor_iterations},
         )
+        k.phase = "forward"
         n, m = network.states, nn.Size(network.actions, "m", "actions")
         p = nn.Size(design.critic_bias + n + m, "p", "the critic's inputs")
         q = nn.Size(network.actor_bias + n, "q", "the actor's inputs")

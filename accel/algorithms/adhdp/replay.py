@@ -10,29 +10,15 @@ from accel.isa.codes import Flag
 from accel.kernels import Builder, Kernel, Stack, View, nn
 
 
-def replay_kernel(design: AdhdpDesign, watch: nn.Watch | None = None) -> Kernel:
-    """Return the step as in training or, given ``watch``, under the supervisor."""
-    step = _Step(design)
-    step.k.phase = "forward"
-    if watch:
-        step.adapt(watch)
-    else:
-        step.learn()
-    return step.k.finish(
-        state=step.state,
-        reward=step.reward,
-        value=step.value,
-        action=step.output.applied,
-        rest_action=step.output.rest,
-    )
+class ReplayStep:
+    """Is used as ``OnlineStep`` is."""
 
-
-class _Step:
     def __init__(self, design: AdhdpDesign) -> None:
         network, learning, replay = design.network, design.learning, design.replay
         self.learning, self.replay = learning, replay
         caps = {"critic": learning.critic_iterations, "actor": learning.actor_iterations}
         k = self.k = Builder(design.hardware.format, caps | {"reward": replay.reward_steps})
+        k.phase = "forward"
         n, m = network.states, nn.Size(network.actions, "m", "actions")
         p = nn.Size(design.critic_bias + n + m, "p", "the critic's inputs")
         q = nn.Size(network.actor_bias + n, "q", "the actor's inputs")
@@ -98,6 +84,15 @@ class _Step:
                 k.map(rates, self.decay.current.part(0, 2), guard.boldness)
                 self._train(rates, min(self.replay.warmup_steps, watch.learn_steps // 4))
             guard.review(self.reward)
+
+    def finish(self) -> Kernel:
+        return self.k.finish(
+            state=self.state,
+            reward=self.reward,
+            value=self.value,
+            action=self.output.applied,
+            rest_action=self.output.rest,
+        )
 
     def _act(self) -> None:
         k, count = self.k, self.action.columns
