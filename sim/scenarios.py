@@ -18,7 +18,7 @@ from accel.flows.regression.guests import Sketch, guest
 from accel.flows.verification.lock_step import Run
 from accel.flows.verification.scoreboard import Tally
 from accel.flows.verification.sources import replayed
-from accel.isa.codes import Condition, Function, Op, Space
+from accel.isa.codes import Condition, Flag, Function, Op, Space
 from accel.isa.instruction import code_bits, encode
 from accel.isa.sample import random_samples
 from accel.kernels.stored import kernel_to_data
@@ -232,4 +232,20 @@ def long_counts(bus, host, laps=300):
     assert min(n for name, n in counted.items() if not name.startswith("loop_")) >= laps
 
 
-DIRECTED = (program_rules, wild_programs_end, rounding, long_counts)
+def frozen_flags(bus, host):
+    """``control.freeze`` adds its own flag to a step, and no other."""
+    k = Sketch(host, {})
+    one = k.new(Space.SCALAR, 1)
+    for flag in Flag:
+        with k.when(flag):
+            steps = k.new(Space.SCALAR, 1)
+            k.map(steps, one, 1, steps)
+    k.clamp(k.ports["action"], one, one, one, emit=True)
+    frozen = k.target(lambda b: np.ones((b.length, b.columns), int)).shipment().changed(frozen=True)
+    samples = [next(random_samples(2, 0))._replace(flags=each) for each in range(1 << len(Flag))]
+    run = Run(frozen, shipped_steps=len(samples))
+    failure = run.drive(afresh(bus), replayed(samples), len(samples))
+    assert failure is None, str(failure)
+
+
+DIRECTED = (program_rules, wild_programs_end, rounding, long_counts, frozen_flags)

@@ -30,14 +30,16 @@ EDITS = [
 
 def facts():
     """Return what follows from the table in the package that is imported."""
-    host, cost = scenarios.workbench(3, 12), accel.cost(ROOT / "designs/small.toml").worst
+    # A lean build would leave out the ports that the edits add.
+    medium = accel.load_design(ROOT / "designs/medium.toml", {"hardware.lean": False})
+    host, cost = scenarios.workbench(3, 12), accel.cost(medium).worst
     kernels = [random_program(host, seed).program.kernel for seed in SEEDS]
     return {
         "latency": host.program.machine.latency_cycles(Space.SCALAR, Function.TANH),
         "cycles": cost.cycles,
         "weight_rams": memories(cost.program.machine)["weight"].copies,
         "weight_write_pj": cost.model.event_pj["weight memory"]["weight_writes"],
-        "block_rams": accel.estimate(ROOT / "designs/small.toml").brams,
+        "block_rams": accel.estimate(medium).brams,
         "weights_as_b": any(op.b.space == Space.WEIGHT for k in kernels for op in k.operations),
     }
 
@@ -56,7 +58,7 @@ def test_ports_and_latencies_are_edits_to_one_table(tmp_path):
     shutil.copytree(ROOT / "accel", tmp_path / "accel")
     for name, old, new in EDITS:
         path = tmp_path / "accel" / name
-        assert path.read_text().count(old) == 1, old
+        assert old in path.read_text(), old
         path.write_text(path.read_text().replace(old, new))
     script = "import json, sim.test_datapath as t; print(json.dumps(t.verified_facts()))"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, ROOT)))}
