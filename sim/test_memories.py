@@ -92,4 +92,6 @@ def test_only_the_beats_behind_a_taken_branch_read_uncounted(seed, monkeypatch):
             for space, memory in MEMORIES.items()
             if name == f"{memory.counter}_reads"
         )
-        assert 0 <= enables[name] - count <= most_taken * (len(STAGES) - 1) * copies, name
+        # A slot that does not exist is counted, as counts follow from the path, but is not touched.
+        least = 0 if name.startswith("table") else count
+        assert least <= enables[name] <= count + most_taken * (len(STAGES) - 1) * copies, name
