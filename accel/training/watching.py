@@ -17,6 +17,9 @@ _SETTLED_MARGIN, _MEAN_MARGIN = 0.25, 0.05
 # Times the mean cost, the largest sum that was seen, and the steps of a start's transient.
 _SPIKE, _ALARM, _SETTLE = 2, 2, 3
 _LEAST_SETTLE_STEPS = 10
+# A plant that has changed may ring for longer than the trained one. Turns of up to this length
+# make no attempt longer, as it then has fewer of them.
+_SAFE_SETTLE_STEPS = 50
 _CHANCE = 10
 
 
@@ -61,7 +64,7 @@ def _cost_keys(episodes: list[Floats], unit: float) -> dict[str, Any]:
         "usual_cost": float(usual),
         "alarm_cost": float(max(alarm, 4 * settle * (usual - least), spike - least)),
         "spike_cost": float(spike),
-        "settle_steps": settle,
+        "settle_steps": max(settle, _SAFE_SETTLE_STEPS),
     }
 
 
