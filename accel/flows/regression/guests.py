@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from accel.compiler.memory import place, runs_on
+from accel.compiler.memory import loop_levels, place, runs_on
 from accel.compiler.program import compile_kernel
 from accel.design.load import build_design
 from accel.flows.bundle.stored import StoredBundle
@@ -55,6 +55,7 @@ def _guest(
     used = place(kernel, machine.lanes)[1]
     if (
         len(kernel.operations) > machine.program_words
+        or loop_levels(kernel) > machine.loop_levels
         or any(rows > machine.depth(space) for space, rows in used.items())
         or not all(runs_on(machine, operation) for operation in kernel.operations)
     ):
