@@ -181,15 +181,14 @@ class _Writer:
 
     def condition(self):
         k, pick = self.k, self.random.choice
+        on_caps = k.when_capped_at_zero, k.unless_capped_at_zero
+        on_caps += k.when_capped_at_one, k.unless_capped_at_one
         senses, arguments = pick(
             [
                 ((k.when, k.unless), [pick(list(Flag))]),
                 ((k.when, k.unless), [pick(list(Flag))]),
                 ((k.when_within, k.unless_within), self.bounds()),
-                (
-                    (k.when_capped_at_zero, k.unless_capped_at_zero, k.unless_capped_at_one),
-                    [pick(self.loops)],
-                ),
+                (on_caps, [pick(self.loops)]),
             ]
         )
         return pick(senses)(*arguments)

@@ -29,6 +29,13 @@ from tests.strategies import replaying, shape
 
 ALONE = with_settings(TINY, {"interface.standalone": True})
 long = pytest.mark.regress
+# The hardware of 0.1.0 has what these look for. The last two need a standalone build.
+FAULTS_OF_0_1 = (
+    "every_address_gives_the_response_in_the_map",
+    "reset_at_any_cycle_of_a_transfer_touches_no_other_word",
+    "it_runs_from_power_up_with_no_processor",
+    "an_action_on_offer_is_withdrawn_as_reset_falls",
+)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +90,9 @@ def test_other_builds_pass(design, tmp_path):
 @long
 @pytest.mark.parametrize("name", ["trained", "standalone", "prediction"])
 def test_a_released_bundle_gets_the_tests_that_need_no_compiler(name, tmp_path):
-    result = passed(released(name, tmp_path)[0], tmp_path / "results")
+    result = accel.regress(released(name, tmp_path)[0], seed=SEED, jobs=1, output=tmp_path / "out")
+    failed = {test.name for test in result.tests if test.outcome == "failed"}
+    assert failed == set(FAULTS_OF_0_1[: 4 if name == "standalone" else 2])
     assert result.counts["passed"] > 15 and "of another release" in str(result)
 
 
@@ -94,21 +103,28 @@ def test_verilator_runs_them_too(alone, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cap", "schedule", "form"),
+    ("name", "cap", "operand_bits", "schedule", "form"),
     sliced(
         [
-            (name, cap, *algorithm)
-            for name, cap in (("small", 5), ("small", 50), ("medium", 50))
+            (*size, *algorithm)
+            for size in (
+                ("small", 5, 24),
+                ("small", 50, 24),
+                ("medium", 50, 24),
+                ("medium", 50, 18),
+            )
             for algorithm in product(SCHEDULES, FORMS)
         ],
         quick=1,
     ),
 )
-def test_rtl_matches_golden(name, cap, schedule, form, tmp_path):
-    caps = {"learning__critic_iterations": cap, "learning__actor_iterations": cap}
-    design = shape(name, learning__schedule=schedule, learning__form=form, **caps)
+def test_rtl_matches_golden(name, cap, operand_bits, schedule, form, tmp_path):
+    keys = {"learning__critic_iterations": cap, "learning__actor_iterations": cap}
+    keys |= {"hardware__operand_bits": operand_bits}
+    design = shape(name, learning__schedule=schedule, learning__form=form, **keys)
     result = passed(design, tmp_path, suites=["golden"], only="equations", thorough=True)
-    assert result.coverage == {"golden: learning within 1e-03 of the equations": True}
+    bound = {24: "1e-03", 18: "5e-03"}[operand_bits]
+    assert result.coverage == {f"golden: learning within {bound} of the equations": True}
 
 
 def test_no_driver_call_is_refused_by_the_hardware(alone, tmp_path):

@@ -225,6 +225,10 @@ class Builder:
         """Skip the ``with`` block if ``loop``'s cap is 0."""
         return self._skip(Condition.NO_LAPS, loop=self._loop_number(loop))
 
+    def when_capped_at_one(self, loop: str) -> Scope:
+        """Run the ``with`` block only if ``loop``'s cap is 0 or 1."""
+        return self._skip(Condition.MORE_LAPS, loop=self._loop_number(loop))
+
     def unless_capped_at_one(self, loop: str) -> Scope:
         """Skip the ``with`` block if ``loop``'s cap is 0 or 1: for what only a next lap needs."""
         return self._skip(Condition.FEW_LAPS, loop=self._loop_number(loop))

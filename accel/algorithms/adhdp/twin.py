@@ -165,5 +165,7 @@ class Twin:
             learning.noise_deviation
         )
         on_scalars = 2 * critic_laps + network.actions * per_action + 2 * len(golden.p) + 6
+        # Hoisted carries the critic's change to this step's input by the product of the two inputs.
+        on_scalars += len(golden.p) * (learning.schedule == "hoisted" and not learning.classic)
         on_scalars += 3 * bool(learning.decay_every)
         return {**counts, ("mac", "mul"): range(products, products + on_scalars + 1)}

@@ -28,6 +28,8 @@ _STEPS, _SHIPPED_STEPS = 8, 2
 _OTHER_SECTIONS = ("plant", "inputs", "interface", "deploy", "training", "budget", "energy")
 # docs/algorithm.md gives this bound, for a format with at least that many bits after the point.
 _BOUND, _BOUND_FRAC_BITS = 1e-3, 18
+# And this many times as much for learning with narrow operands.
+_NARROW = 5
 _FLOAT_BOUND = 1e-8
 
 
@@ -118,4 +120,5 @@ async def values_and_operation_counts_equal_the_equations(h: Harness) -> None:
     assert acting < bound, (
         f"a frozen step is {acting:.1e} from the equations; {h.format} is too coarse"
     )
+    bound *= _NARROW if h.format.dropped_bits else 1
     h.cover({f"learning within {bound:.0e} of the equations": 0 < max(learning) < bound})

@@ -19,7 +19,9 @@ from accel.kernels.ir import Role
 async def reset_gives_the_power_up_state(h: Harness) -> None:
     """First in this file. An FPGA that never gets a reset pulse must start as the benches do."""
     await Timer(1, "ns")
-    at_power_up = [(net, net.value) for net in nets(h.dut) if net._name != "power_up_cycles"]
+    # The bench's own bus manager drives the last two, and may not have begun.
+    moving = ("power_up_cycles", "s_axi_bready", "s_axi_rready")
+    at_power_up = [(net, net.value) for net in nets(h.dut) if net._name not in moving]
     await RisingEdge(h.dut.clk)
     await FallingEdge(h.dut.clk)
     await ReadOnly()
