@@ -206,7 +206,7 @@ class Training(Assessment):
                 "untrained",
                 "classical",
                 "failures",
-                "shipped",
+                "shipped failures",
                 "verdict",
             ],
             rows,
