@@ -9,14 +9,14 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
-def installed_shell(folder, extras=(), packages=()):
+def installed_shell(folder, extras="", packages=()):
     """Return a function that runs a command line in some folder, and gives its exit status."""
     fresh, dist = folder / "fresh environment", folder / "dist"
     subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", dist, ROOT], check=True)
     subprocess.run([sys.executable, "-m", "venv", fresh], check=True)
     (wheel,) = dist.glob("*.whl")
     install = [fresh / "bin/python", "-m", "pip", "install", "--quiet"]
-    subprocess.run([*install, f"{wheel}[{','.join(extras)}]", *packages], check=True)
+    subprocess.run([*install, f"{wheel}{extras}", *packages], check=True)
     variables = {key: value for key, value in os.environ.items() if not key.startswith("PYT")}
     variables["PATH"] = os.pathsep.join([str(fresh / "bin"), os.defpath])
 

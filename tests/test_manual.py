@@ -36,7 +36,7 @@ def commands(page):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    extras = ("bench", "board", "calibrate")
+    extras = "[bench,board,calibrate]"
     return installed_shell(tmp_path_factory.mktemp("installed"), extras, ["fusesoc"])
 
 
