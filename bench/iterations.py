@@ -60,7 +60,7 @@ class Row:
 
     @property
     def reached(self):
-        return sum(each is not NEVER for each in self.spent)
+        return sum(each != NEVER for each in self.spent)
 
 
 class Study:
