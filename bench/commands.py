@@ -67,8 +67,12 @@ class Leaky(gymnasium.Env):
 # A process begins with its parent's peak memory, so a small one starts each command.
 LAUNCHER = f"""
 import resource, subprocess, sys
-resource.setrlimit(resource.RLIMIT_CPU, ({LIMIT_SECONDS}, {LIMIT_SECONDS}))
-status = subprocess.call([sys.executable, "-m", "accel", *sys.argv[1:]], stdout=sys.stderr)
+command = subprocess.Popen([sys.executable, "-m", "accel", *sys.argv[1:]], stdout=sys.stderr)
+try:
+    status = command.wait({LIMIT_SECONDS})
+except subprocess.TimeoutExpired:
+    command.terminate()
+    sys.exit()
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(status, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
@@ -107,9 +111,9 @@ def measure(command):
     arguments, call = COMMANDS[command]
     line = [sys.executable, "-c", LAUNCHER, *command.split(), *arguments.split()]
     ran = subprocess.run(line, capture_output=True, text=True, check=True)
-    (status, seconds, kilobytes), said = map(float, ran.stdout.split()), ran.stderr
-    if seconds >= LIMIT_SECONDS - 1:
+    if not ran.stdout:
         return f"over {LIMIT_SECONDS}"
+    (status, seconds, kilobytes), said = map(float, ran.stdout.split()), ran.stderr
     if "Traceback" in said:
         raise SystemExit(said)
     # 1 is an answer too: nothing was learnt in so few steps, or the design does not fit.

@@ -21,7 +21,9 @@ def main():
     for name in ("small", "medium", "large", "huge"):
         runs = [measure(name, **{"learning.schedule": schedule}) for schedule in SCHEDULES]
         conventional, virtual, hoisted = (run["cycles"] for run in runs)
-        roofline = (runs[0]["mac"] + runs[0]["mul"]) / 8
+        # These builds are lean, and so have no counters of operations.
+        counts = accel.cost(f"designs/{name}.toml").schedules["conventional"].counts
+        roofline = (counts["mac"] + counts["mul"]) / 8
         print(
             f"{name:6} {roofline:9,.0f} {conventional:13,} {roofline / conventional:5.0%} "
             f"{virtual:8,} {hoisted:8,} {roofline / hoisted:17.2f}"
