@@ -1,11 +1,16 @@
 """``accel regress``: its suites pass on sound hardware, and each fails on a fault of its kind."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
+import time
 from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -15,7 +20,7 @@ from accel.cli import main
 from accel.design import preset_names, with_settings
 from accel.flows.regression import job, run
 from accel.flows.regression.plan import Plan
-from accel.flows.verification.launch import run_bench
+from accel.flows.verification.launch import LOG, run_bench
 from accel.support.tools import find_tool
 from golden import adhdp
 from sim.c_driver import compile_driver
@@ -132,6 +137,23 @@ def test_rtl_matches_golden(name, cap, operand_bits, schedule, form, tmp_path):
     # Fifty iterations feed rounding back so much that a quarter of all seeds exceed the bound. One
     # that does must be outvoted by the next two.
     assert is_close(SEED) or (cap == 50 and is_close(SEED + 1) and is_close(SEED + 2))
+
+
+def test_a_simulator_ends_with_a_killed_command(tmp_path):
+    arguments = ["regress", "cartpole", "--thorough", "--jobs=1", "-o", tmp_path / "results"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-m", "accel", *arguments], env=environment) as command:
+        while not any(b"running" in log.read_bytes() for log in tmp_path.glob(f"*/*/{LOG}")):
+            assert command.poll() is None
+            time.sleep(0.1)
+        (simulator,) = psutil.Process(command.pid).children()
+        command.kill()
+    # In a container there may be nobody to reap an orphan.
+    alive = psutil.wait_procs([simulator], timeout=5)[1]
+    running = [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+    for each in running:
+        each.kill()
+    assert not running
 
 
 def test_no_driver_call_is_refused_by_the_hardware(alone, tmp_path):

@@ -21,6 +21,7 @@ from accel.flows.verification.builds import (
     run_build_step,
     write_files,
 )
+from accel.flows.verification.protocol import PARENT_VARIABLE
 from accel.support.errors import AccelError
 from accel.support.tools import require_tool
 
@@ -55,6 +56,7 @@ def start_bench(
     # Users' settings for their own benches could select no test, or turn an X into a number.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("COCOTB_")}
     settings = {
+        PARENT_VARIABLE: str(os.getpid()),
         "COCOTB_TOPLEVEL": top,
         "COCOTB_TEST_MODULES": f"accel.flows.verification.inside,{module}",
         "COCOTB_RESULTS_FILE": RESULTS,

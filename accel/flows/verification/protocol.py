@@ -6,7 +6,7 @@ from typing import Protocol
 CLOCK_NS = 10
 # The accelerator answers in about 10 cycles.
 WORD_TIMEOUT_CYCLES = 100
-SOCKET_VARIABLE = "ACCEL_BUS_SOCKET"
+SOCKET_VARIABLE, PARENT_VARIABLE = "ACCEL_BUS_SOCKET", "ACCEL_PARENT"
 # A build has those of the stream port, those of the converters, or none.
 SAMPLE_INPUTS = (
     "s_axis_tdata",
