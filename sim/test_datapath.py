@@ -24,7 +24,7 @@ EDITS = [
     ("isa/datapath.py", "TREE_LEVELS_PER_CYCLE = 3", "TREE_LEVELS_PER_CYCLE = 1"),
     ("isa/datapath.py", '"interpolate")', '"interpolate", "hold")'),
     # The logic of that new stage: a register.
-    ("hw/core/activation.py", "m.d.comb += self.result.eq(", "m.d.sync += self.result.eq("),
+    ("hw/core/activation.py", "comb += self.result.eq(self.", "sync += self.result.eq(self."),
 ]
 
 
@@ -58,7 +58,7 @@ def test_ports_and_latencies_are_edits_to_one_table(tmp_path):
     shutil.copytree(ROOT / "accel", tmp_path / "accel")
     for name, old, new in EDITS:
         path = tmp_path / "accel" / name
-        assert old in path.read_text(), old
+        assert path.read_text().count(old) == 1, old
         path.write_text(path.read_text().replace(old, new))
     script = "import json, sim.test_datapath as t; print(json.dumps(t.verified_facts()))"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, ROOT)))}
